@@ -1,0 +1,73 @@
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Entry, Result, RuntimeProvider};
+
+type Constructor = dyn Fn(Entry) -> Result<Arc<dyn RuntimeProvider>> + Send + Sync;
+
+/// What a provider says of itself before any instance exists.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// The `type` that config entries name.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The provider's version.
+    pub version: String,
+    /// A JSON Schema of the provider's own keys. See [`Definition::with_schema`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+}
+
+/// A provider's manifest and constructor: what a plugin exports, or an embedding program registers.
+#[derive(Clone)]
+pub struct Definition {
+    manifest: Manifest,
+    constructor: Arc<Constructor>,
+}
+
+impl Definition {
+    /// Defines the provider of `type_name`.
+    ///
+    /// The constructor runs inside a tokio runtime. It should check the entry, fail with
+    /// [`Error::InvalidConfig`](crate::Error::InvalidConfig) if that is wrong, and start or contact
+    /// nothing: a runtime that is down is for `describe` to report.
+    pub fn new<P: RuntimeProvider>(
+        type_name: impl Into<String>,
+        version: impl Into<String>,
+        constructor: impl Fn(Entry) -> Result<P> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            manifest: Manifest { type_name: type_name.into(), version: version.into(), schema: None },
+            constructor: Arc::new(move |entry| Ok(Arc::new(constructor(entry)?))),
+        }
+    }
+
+    /// Describes [`Entry::settings`] with a JSON Schema, which the host checks entries against.
+    ///
+    /// `"writeOnly": true` marks a secret, which the host masks everywhere. The definition
+    /// `$defs/capability`, if there is one, describes the provider's own keys on a capability.
+    #[must_use]
+    pub fn with_schema(mut self, schema: impl Into<Value>) -> Self {
+        self.manifest.schema = Some(schema.into());
+        self
+    }
+
+    /// The provider's type, version and schema.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// Makes an instance on the caller's tokio runtime, as a provider's own tests do.
+    pub fn create(&self, entry: Entry) -> Result<Arc<dyn RuntimeProvider>> {
+        (self.constructor)(entry)
+    }
+}
+
+impl fmt::Debug for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Definition").field("type", &self.manifest.type_name).finish_non_exhaustive()
+    }
+}

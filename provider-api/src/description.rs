@@ -1,0 +1,84 @@
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+/// The version of the provider contract that this crate speaks.
+pub const PROTOCOL_VERSION: &str = "1";
+
+/// What a runtime is and how it is doing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Description {
+    /// The runtime's name for itself.
+    pub runtime: String,
+    /// The runtime's own version.
+    pub version: String,
+    /// The contract's version: [`PROTOCOL_VERSION`].
+    pub protocol_version: String,
+    /// Whether it can take runs.
+    pub health: Health,
+    /// Why it is not healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The runtime's own limits. The entry's `limits` override them.
+    #[serde(default)]
+    pub limits: Limits,
+    /// Whether it runs on this machine. When unset, the host goes by the entry's `endpoint`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<bool>,
+    /// Whether it is a service that several hosts may use, whose `maxConcurrency` they then share.
+    #[serde(default)]
+    pub shared: bool,
+}
+
+impl Description {
+    /// A healthy runtime.
+    pub fn available(runtime: impl Into<String>, version: impl Into<String>) -> Self {
+        Self {
+            runtime: runtime.into(),
+            version: version.into(),
+            protocol_version: PROTOCOL_VERSION.to_owned(),
+            health: Health::Available,
+            error: None,
+            limits: Limits::default(),
+            local: None,
+            shared: false,
+        }
+    }
+
+    /// A runtime that is down, and why.
+    pub fn unavailable(runtime: impl Into<String>, reason: impl Display) -> Self {
+        Self { health: Health::Unavailable, error: Some(reason.to_string()), ..Self::available(runtime, "") }
+    }
+}
+
+/// How a runtime is doing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Health {
+    /// It takes runs, but healthy runtimes are tried first.
+    Degraded,
+    /// It is down.
+    Unavailable,
+    /// It takes runs. Any word that is not known reads as this.
+    #[serde(other)]
+    Available,
+}
+
+/// How many runs a runtime takes at once. What is unset gets the host's default.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Limits {
+    /// Advice to orchestrators.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recommended_concurrency: Option<u32>,
+    /// The host queues runs beyond this number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_concurrency: Option<u32>,
+    /// The host refuses runs once this many are queued.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_queued: Option<u32>,
+}

@@ -1,0 +1,174 @@
+use std::{fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Error;
+
+/// The work that [`execute`](crate::RuntimeProvider::execute) starts.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunRequest {
+    /// The host's id for the run, for logs. The provider names the run itself.
+    pub run_id: String,
+    /// One of the capabilities served.
+    pub capability: String,
+    /// One of that capability's operations.
+    pub operation: String,
+    /// What the caller wants, in words. It is text, never syntax.
+    pub objective: String,
+    /// The caller's arguments.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub arguments: Map<String, Value>,
+    /// Where to work; by convention `{"name": …}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<Value>,
+    /// The model to use; by convention `{"baseUrl", "model", "apiKey"}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Value>,
+    /// The language to answer in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<Value>,
+    /// MCP servers that the run may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp: Option<Value>,
+    /// The system prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_prompt: Option<Value>,
+    /// Which of the runtime's memories to use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_scope: Option<Value>,
+    /// On a follow-up, the [`session`](RunState::session) of the earlier run. Refuse the run
+    /// rather than start afresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Value>,
+    /// The W3C trace context to pass on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    /// How many hosts the run has passed through. Pass it on to a runtime that may be a host too.
+    pub hops: u32,
+    /// A throw-away directory to work in instead of the configured one, for smoke runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scratch_dir: Option<PathBuf>,
+}
+
+impl RunRequest {
+    /// A request for the operation `run`, as a provider's tests need one.
+    pub fn new(capability: impl Into<String>, objective: impl Into<String>) -> Self {
+        Self {
+            capability: capability.into(),
+            operation: "run".to_owned(),
+            objective: objective.into(),
+            ..Self::default()
+        }
+    }
+}
+
+// `model` and `mcp` hold secrets.
+impl fmt::Debug for RunRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunRequest")
+            .field("run_id", &self.run_id)
+            .field("capability", &self.capability)
+            .field("operation", &self.operation)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Where a run stands in its runtime.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// It waits for a person.
+    WaitingApproval,
+    /// It ended with a result.
+    Completed,
+    /// It ended with an error.
+    Failed,
+    /// It was stopped.
+    Cancelled,
+    /// It is at work. Any word that is not known reads as this.
+    #[serde(other)]
+    Running,
+}
+
+impl RunStatus {
+    /// Whether the run has ended.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}
+
+/// A run, as its provider sees it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunState {
+    /// The provider's id for the run, which the host uses in later calls and shows to nobody.
+    pub run_id: String,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// What a completed run gave; by convention an object with `content`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+    /// Why a failed run failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// Whatever a follow-up needs to resume the conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<Value>,
+    /// Whatever [`attach`](crate::RuntimeProvider::attach) needs to find the run again. Set it only
+    /// for a run that outlives this instance. An [event](crate::Event::checkpoint) replaces it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Value>,
+}
+
+impl RunState {
+    /// A run with no result yet.
+    pub fn new(run_id: impl Into<String>, status: RunStatus) -> Self {
+        Self { run_id: run_id.into(), status, result: None, error: None, session: None, checkpoint: None }
+    }
+}
+
+/// Why a run failed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// `run_failed`, `run_lost` or `runtime_crashed`. The host reads any other as `run_failed`.
+    pub code: String,
+    /// The runtime's own reason.
+    pub message: String,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let code = match error {
+            Error::Lost { .. } => "run_lost",
+            Error::Crashed { .. } => "runtime_crashed",
+            _ => "run_failed",
+        };
+        Self { code: code.to_owned(), message: error.to_string() }
+    }
+}
+
+/// A run to take up again: see [`attach`](crate::RuntimeProvider::attach).
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Attachment {
+    /// The last checkpoint that the host recorded.
+    pub checkpoint: Value,
+    /// The requests that the run has raised and whose decisions are still to come.
+    /// Do not raise them again: wait with [`Run::resume_asking`](crate::Run::resume_asking).
+    #[serde(default)]
+    pub pending_approvals: Vec<String>,
+}
+
+impl Attachment {
+    /// A run with no open request.
+    pub fn new(checkpoint: Value) -> Self {
+        Self { checkpoint, pending_approvals: Vec::new() }
+    }
+}

@@ -1,0 +1,100 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use futures_util::StreamExt;
+use tokio::time::{Instant, sleep};
+
+use super::*;
+use crate::{ApprovalRequest, Event, RunStatus};
+
+async fn kinds(table: &RunTable, run_id: &str) -> Vec<String> {
+    table.subscribe(run_id).unwrap().map(|event| event.unwrap().kind.as_str().to_owned()).collect().await
+}
+
+#[tokio::test]
+async fn every_subscriber_gets_the_whole_run() {
+    let table = RunTable::new();
+    let run = table.spawn(|run| async move {
+        run.emit(Event::message("hi")).await;
+        run.set_session("thread-1".into());
+        Ok(Outcome::content("hi"))
+    });
+    assert_eq!(run.status, RunStatus::Running);
+    for _ in 0..2 {
+        assert_eq!(kinds(&table, &run.run_id).await, ["run_started", "message", "run_completed"]);
+    }
+    let ended = table.status(&run.run_id).unwrap();
+    assert_eq!(ended.result.unwrap()["content"], "hi");
+    assert_eq!(ended.session.unwrap(), "thread-1");
+}
+
+#[tokio::test]
+async fn a_panic_fails_its_run_alone() {
+    let table = RunTable::new();
+    let run = table.spawn(|_| async { panic!("boom") });
+    assert_eq!(kinds(&table, &run.run_id).await, ["run_started", "run_failed"]);
+    let failure = table.status(&run.run_id).unwrap().error.unwrap();
+    assert_eq!((&*failure.code, &*failure.message), ("runtime_crashed", "the provider panicked: boom"));
+}
+
+#[tokio::test]
+async fn a_decision_answers_the_request_that_it_names_once() {
+    let table = RunTable::new();
+    let run = table.open();
+    let same_id = || ApprovalRequest { approval_id: "a".into(), ..ApprovalRequest::new("write", "edit") };
+    let (first, second) = (run.ask(same_id()), run.ask(same_id()));
+    assert_eq!(table.status(run.id()).unwrap().status, RunStatus::WaitingApproval);
+
+    table.approve(run.id(), Decision::new("a", true)).unwrap();
+    assert!(table.approve(run.id(), Decision::new("a", true)).is_err());
+    table.cancel(run.id()).await.unwrap();
+    assert!(first.await.approved);
+    assert!(!second.await.approved);
+}
+
+#[tokio::test(start_paused = true)]
+async fn cancel_waits_for_the_task_but_not_past_its_grace() {
+    let table = RunTable::with_grace(Duration::from_secs(5));
+    for (wind_down, expected) in [(2, 2), (60, 5)] {
+        let run = table.spawn(move |run| async move {
+            run.cancelled().await;
+            sleep(Duration::from_secs(wind_down)).await;
+            Ok(Outcome::content("too late"))
+        });
+        let start = Instant::now();
+        table.cancel(&run.run_id).await.unwrap();
+        assert_eq!(start.elapsed().as_secs(), expected);
+        assert_eq!(kinds(&table, &run.run_id).await, ["run_started", "run_cancelled"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_waits_for_its_subscriber_and_loses_nothing() {
+    let table = RunTable::new();
+    let emitted = Arc::new(AtomicUsize::new(0));
+    let counter = emitted.clone();
+    let run = table.spawn(|run| async move {
+        for _ in 0..1000 {
+            run.emit(Event::message("x".repeat(10_000))).await;
+            counter.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(Outcome::content(""))
+    });
+    sleep(Duration::from_secs(1)).await;
+    assert!(emitted.load(Ordering::Relaxed) < 110);
+    assert_eq!(kinds(&table, &run.run_id).await.len(), 1002);
+}
+
+#[tokio::test]
+async fn runs_are_forgotten_only_once_their_end_was_read() {
+    let table = RunTable::new();
+    let unread = table.spawn(|_| async { Ok(Outcome::content("")) });
+    for _ in 0..1000 {
+        let run = table.spawn(|_| async { Ok(Outcome::content("")) });
+        kinds(&table, &run.run_id).await;
+    }
+    assert!(table.runs.lock().by_id.len() <= SMALLEST_SWEEP);
+    assert_eq!(table.status(&unread.run_id).unwrap().status, RunStatus::Completed);
+}

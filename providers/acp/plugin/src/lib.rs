@@ -1,0 +1,1 @@
+//! Hostler's acp provider as a plugin file.

@@ -1,0 +1,1 @@
+//! The Hostler provider for agents that speak the Agent Client Protocol.

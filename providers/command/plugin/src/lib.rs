@@ -1,0 +1,1 @@
+//! Hostler's command provider as a plugin file.

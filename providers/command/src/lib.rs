@@ -1,0 +1,1 @@
+//! The Hostler provider that makes any program a runtime.

@@ -1,0 +1,1 @@
+//! Hostler's deepagents provider as a plugin file.

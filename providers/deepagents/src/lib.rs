@@ -1,0 +1,1 @@
+//! The Hostler provider for Deep Agents gateways.

@@ -1,0 +1,1 @@
+//! Hostler's fake provider as a plugin file.

@@ -1,0 +1,1 @@
+//! Hostler's deterministic provider, for tests and demos.

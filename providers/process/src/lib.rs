@@ -1,0 +1,1 @@
+//! Child processes for Hostler's command and acp providers.
