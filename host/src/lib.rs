@@ -1,0 +1,26 @@
+//! A runtime router for AI agents.
+
+mod catalog;
+mod config;
+mod digest;
+mod error;
+mod model;
+mod notices;
+mod plugins;
+mod runtimes;
+mod secrets;
+
+pub use hostler_provider_api as provider;
+
+pub use error::{Error, ErrorCode, Result};
+pub use model::{
+    Approval, ApprovalOrigin, ApprovalState, Attempt, Change, Decision, DecisionRecord, Event, Finding, Grant,
+    GrantRequest, Identity, Notice, Role, Run, RunError, RunErrorCode, RunFilter, RunPage, RunRequest, RunStatus,
+    Severity, Timestamp, Token, Usage,
+};
+
+pub use catalog::{Catalog, RuntimeState};
+
+pub use config::Isolation;
+
+pub use plugins::{PluginInfo, PluginSource, PluginState, enable_workers};

@@ -1,0 +1,156 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Timestamp, words};
+
+/// A question for a person, and later the record of its answer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Approval {
+    /// The host's id for it.
+    pub approval_id: String,
+    /// The run that waits.
+    pub run_id: String,
+    /// The agent that would do the work.
+    pub agent: String,
+    /// The run's operation.
+    pub operation: String,
+    /// The run's objective.
+    pub objective: String,
+    /// The whole request as the runtime gets it, with secrets masked.
+    pub request: Value,
+    /// Where it runs: a command and directory, or an endpoint.
+    pub target: String,
+    /// Who asked for the run.
+    pub submitted_by: String,
+    /// The run's labels.
+    pub labels: BTreeMap<String, String>,
+    /// Whether it is still open.
+    pub state: ApprovalState,
+    /// Who raised it.
+    pub origin: ApprovalOrigin,
+    /// Why it was raised.
+    pub reason: String,
+    /// When it was raised.
+    pub created_at: Timestamp,
+    /// When it expires, which cancels the run.
+    pub expires_at: Timestamp,
+    /// What would be done: `summary`, `mutations` with a `kind` and `summary` each, and whatever
+    /// else the runtime sent, such as a command or a diff.
+    pub proposal: Value,
+    /// The proposal was over the size limit, and only a part of it is shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    /// It came from another journal, where it may have been decided since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+    /// The answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<DecisionRecord>,
+}
+
+impl Approval {
+    /// The kinds of mutation that it asks for, sorted. There are none if it was cut, or if any
+    /// mutation does not say its kind: only a person can answer such a question.
+    pub fn kinds(&self) -> Vec<&str> {
+        let mutations = self.proposal["mutations"].as_array().filter(|_| !self.truncated);
+        let kinds = mutations.into_iter().flatten().map(|each| each["kind"].as_str().filter(|kind| !kind.is_empty()));
+        let mut kinds = kinds.collect::<Option<Vec<_>>>().unwrap_or_default();
+        kinds.sort_unstable();
+        kinds.dedup();
+        kinds
+    }
+}
+
+words! {
+    /// Where an approval stands. Only `pending` can change.
+    pub enum ApprovalState {
+        /// It waits for a decision.
+        Pending = "pending",
+        /// A person said yes.
+        Approved = "approved",
+        /// A person said no.
+        Denied = "denied",
+        /// Nobody answered in time.
+        Expired = "expired",
+        /// What it showed has changed, or its run has ended.
+        Withdrawn = "withdrawn",
+    }
+}
+
+words! {
+    /// Who raised an approval.
+    pub enum ApprovalOrigin {
+        /// The host's gate, before the runtime heard of the run.
+        Host = "host",
+        /// The runtime, in the middle of the run.
+        Runtime = "runtime",
+    }
+}
+
+/// A person's answer to an [`Approval`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Yes or no.
+    pub approved: bool,
+    /// Why, for the audit trail and the runtime.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// With a no to a runtime's request: refuse that action alone, and let the run go on.
+    #[serde(default, rename = "continue", skip_serializing_if = "std::ops::Not::not")]
+    pub continue_run: bool,
+}
+
+impl Decision {
+    /// Yes.
+    pub fn approve() -> Self {
+        Self { approved: true, reason: None, continue_run: false }
+    }
+
+    /// No, which cancels the run.
+    pub fn deny() -> Self {
+        Self { approved: false, ..Self::approve() }
+    }
+
+    /// No to this action alone. The run goes on if its provider can do without it.
+    pub fn deny_and_continue() -> Self {
+        Self { continue_run: true, ..Self::deny() }
+    }
+
+    /// Sets [`reason`](#structfield.reason).
+    #[must_use]
+    pub fn reason(mut self, reason: impl Into<String>) -> Self {
+        self.reason = Some(reason.into());
+        self
+    }
+}
+
+/// Who decided an approval, how and when.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DecisionRecord {
+    /// Yes or no.
+    pub approved: bool,
+    /// The decider's name.
+    pub by: String,
+    /// Their reason.
+    pub reason: Option<String>,
+    /// When it was recorded.
+    pub at: Timestamp,
+    /// The denial let the run go on.
+    #[serde(default, rename = "continue", skip_serializing_if = "std::ops::Not::not")]
+    pub continue_run: bool,
+    /// The standing grant that answered in their name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant_id: Option<String>,
+    /// The approval at the gate whose answer was spent on this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub covered_by: Option<String>,
+}

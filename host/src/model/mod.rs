@@ -1,0 +1,68 @@
+//! What callers send and get. Each type's JSON is the same through every door.
+
+mod approval;
+mod event;
+mod grant;
+mod news;
+mod request;
+mod run;
+mod timestamp;
+mod token;
+
+pub use self::{
+    approval::{Approval, ApprovalOrigin, ApprovalState, Decision, DecisionRecord},
+    event::Event,
+    grant::{Grant, GrantRequest},
+    news::{Change, Finding, Notice, Severity},
+    request::RunRequest,
+    run::{Attempt, Run, RunError, RunErrorCode, RunFilter, RunPage, RunStatus, Usage},
+    timestamp::Timestamp,
+    token::{Identity, Role, Token},
+};
+
+/// Defines an enum whose variants are fixed words, in JSON, in text and in the journal.
+macro_rules! words {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[non_exhaustive]
+        $vis enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl $name {
+            /// The word for it in JSON.
+            $vis fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(word: &str) -> $crate::Result<Self> {
+                match word {
+                    $($word => Ok(Self::$variant),)*
+                    _ => Err($crate::Error::invalid(
+                        format_args!("{word:?} is not one of {}", [$($word),*].join(", ")),
+                        "Use one of those words.",
+                    )),
+                }
+            }
+        }
+    };
+}
+pub(crate) use words;
+
+/// Ids are UUIDv7: they sort by time, and their tails are random enough to type in their place.
+pub(crate) fn new_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}

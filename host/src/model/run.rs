@@ -1,0 +1,188 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Approval, Timestamp, words};
+
+/// One request's life.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Run {
+    /// The host's id for it. Ids sort by time.
+    pub run_id: String,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// The agent that has it, or will be tried next.
+    pub agent: String,
+    /// That agent's runtime.
+    pub runtime_id: String,
+    /// That agent's capability.
+    pub capability: String,
+    /// The operation asked for, or chosen.
+    pub operation: String,
+    /// What the caller wants.
+    pub objective: String,
+    /// The route that the request named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
+    /// The run that this one follows up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<String>,
+    /// The name of the caller's token.
+    pub submitted_by: String,
+    /// The caller's own strings.
+    pub labels: BTreeMap<String, String>,
+    /// When it was accepted.
+    pub created_at: Timestamp,
+    /// When it was handed to its runtime.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Timestamp>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Timestamp>,
+    /// The questions that it waits on.
+    pub pending_approvals: Vec<Approval>,
+    /// The runtimes that were passed over, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    /// The runtime's result, whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+    /// The total of its `usage` events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+impl Run {
+    /// The result's `content`, if that is text.
+    pub fn content(&self) -> Option<&str> {
+        self.result.as_ref()?.get("content")?.as_str()
+    }
+}
+
+words! {
+    /// Where a run stands.
+    pub enum RunStatus {
+        /// It waits for a free slot on its runtime.
+        Queued = "queued",
+        /// It waits for a person.
+        WaitingApproval = "waiting_approval",
+        /// Its runtime is at work.
+        Running = "running",
+        /// It ended with a result.
+        Completed = "completed",
+        /// It ended with an error.
+        Failed = "failed",
+        /// It was cancelled or denied, or its approval expired.
+        Cancelled = "cancelled",
+    }
+}
+
+impl RunStatus {
+    /// Whether the run has ended. Nothing changes it after that.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}
+
+/// Why a run failed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RunError {
+    /// What a program matches on.
+    pub code: RunErrorCode,
+    /// The reason, in the runtime's own words where it gave any.
+    pub message: String,
+}
+
+words! {
+    /// The kinds of [`RunError`].
+    pub enum RunErrorCode {
+        /// The runtime says that it failed.
+        RunFailed = "run_failed",
+        /// No runtime took it. Nothing was done.
+        RuntimeUnavailable = "runtime_unavailable",
+        /// Its runtime's worker died, or its provider panicked.
+        RuntimeCrashed = "runtime_crashed",
+        /// Its runtime left the config.
+        RuntimeRemoved = "runtime_removed",
+        /// It ran out of time.
+        RunTimeout = "run_timeout",
+        /// Its runtime no longer knows it, or no longer answers.
+        RunLost = "run_lost",
+        /// Its host stopped.
+        Interrupted = "interrupted",
+    }
+}
+
+/// A runtime that did not get the run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The runtime.
+    pub runtime_id: String,
+    /// Why it was passed over.
+    pub reason: String,
+}
+
+/// What a run cost. A figure that its runtime never reported is absent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Usage {
+    /// Tokens sent to models.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    /// Tokens that models wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    /// Input tokens that came from a cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
+    /// US dollars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+}
+
+/// Which runs to list. Every condition that is set must hold.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunFilter {
+    /// Only runs with this status.
+    pub status: Option<RunStatus>,
+    /// Only this agent's runs.
+    pub agent: Option<String>,
+    /// Only this caller's runs.
+    pub submitted_by: Option<String>,
+    /// Only runs with all of these labels.
+    pub labels: BTreeMap<String, String>,
+    /// The size of a page: 50 by default, and at most 1,000.
+    pub limit: Option<u32>,
+    /// The [`next_cursor`](RunPage::next_cursor) of the page before.
+    pub cursor: Option<String>,
+}
+
+impl RunFilter {
+    /// The runs with this label.
+    pub fn label(key: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { labels: [(key.into(), value.into())].into(), ..Self::default() }
+    }
+}
+
+/// Some runs, newest first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunPage {
+    /// The runs.
+    pub runs: Vec<Run>,
+    /// Asks for the next page; `null` on the last.
+    pub next_cursor: Option<String>,
+}

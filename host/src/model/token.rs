@@ -1,0 +1,44 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Timestamp, words};
+
+words! {
+    /// What a token allows.
+    pub enum Role {
+        /// Reads the catalog, submits, and sees and cancels its own runs.
+        Client = "client",
+        /// Also sees all runs, decides and grants. It belongs to a person, never to an agent.
+        Approver = "approver",
+    }
+}
+
+/// Who is calling.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Identity {
+    /// The `submittedBy` of their runs, and the `by` of their decisions.
+    pub name: String,
+    /// What they may do.
+    pub role: Role,
+}
+
+impl Identity {
+    /// Names a caller.
+    pub fn new(name: impl Into<String>, role: Role) -> Self {
+        Self { name: name.into(), role }
+    }
+}
+
+/// A named token. The host keeps only a hash of its secret.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Token {
+    /// Its holder's name.
+    pub name: String,
+    /// What it allows.
+    pub role: Role,
+    /// When it was made.
+    pub created_at: Timestamp,
+}

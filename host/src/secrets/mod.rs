@@ -1,0 +1,88 @@
+//! Finding secrets, masking them in their own fields, and redacting their echoes.
+
+mod find;
+mod redactor;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashMap, sync::Arc};
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+pub(crate) use self::{
+    find::{Found, is_secret_name, mask, mask_whole},
+    redactor::Redactor,
+};
+
+/// What stands in a secret's place.
+pub(crate) const MASK: &str = "[redacted]";
+
+/// A shorter value, such as a local model's placeholder key, is too likely to be an ordinary word.
+const SHORTEST_SEARCHED: usize = 12;
+
+/// Every secret that the host knows at present.
+#[derive(Debug, Default)]
+pub(crate) struct Secrets {
+    standing: ArcSwap<Redactor>,
+    sources: Mutex<HashMap<&'static str, Vec<String>>>,
+    /// The secrets of runs under way, with the number of runs that hold each.
+    held: Mutex<HashMap<Box<str>, usize>>,
+}
+
+impl Secrets {
+    /// Replaces the standing secrets from one `source`, such as the config or the tokens.
+    pub(crate) fn set(&self, source: &'static str, secrets: Vec<String>) {
+        let mut sources = self.sources.lock();
+        if sources.get(source) != Some(&secrets) {
+            sources.insert(source, secrets);
+            self.standing.store(Arc::new(Redactor::new(sources.values().flatten())));
+        }
+    }
+
+    /// Redacts the standing secrets.
+    pub(crate) fn standing(&self) -> Arc<Redactor> {
+        self.standing.load_full()
+    }
+
+    /// Keeps one run's secrets out of the log while the guard lives.
+    pub(crate) fn hold(self: &Arc<Self>, secrets: Vec<String>) -> Held {
+        for secret in &secrets {
+            *self.held.lock().entry(secret.as_str().into()).or_default() += 1;
+        }
+        Held { all: self.clone(), secrets }
+    }
+
+    /// Redacts text that belongs to no one run, such as a plugin's log line.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let mut text = self.standing.load().text(text).into_owned();
+        for secret in self.held.lock().keys().filter(|secret| is_searched(secret)) {
+            if text.contains(&**secret) {
+                text = text.replace(&**secret, MASK);
+            }
+        }
+        text
+    }
+}
+
+/// See [`Secrets::hold`].
+pub(crate) struct Held {
+    all: Arc<Secrets>,
+    secrets: Vec<String>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        for secret in &self.secrets {
+            let mut held = self.all.held.lock();
+            match held.get_mut(secret.as_str()) {
+                Some(holders) if *holders > 1 => *holders -= 1,
+                _ => drop(held.remove(secret.as_str())),
+            }
+        }
+    }
+}
+
+fn is_searched(secret: &str) -> bool {
+    secret.chars().count() >= SHORTEST_SEARCHED
+}

@@ -1,0 +1,97 @@
+//! Replacing known secrets wherever they occur in text.
+
+use std::{borrow::Cow, fmt};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use serde_json::{Map, Value};
+
+use super::{MASK, is_searched};
+
+/// A fixed set of secrets to search for.
+#[derive(Clone, Default)]
+pub(crate) struct Redactor {
+    patterns: Vec<String>,
+    /// `None` when there is nothing to search for, which is the common case for a run.
+    automaton: Option<AhoCorasick>,
+}
+
+impl Redactor {
+    pub(crate) fn new(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut patterns = Vec::new();
+        for secret in secrets.into_iter().filter(|secret| is_searched(secret.as_ref())) {
+            // Programs echo their input as JSON too, where quotes and line ends are escaped.
+            let quoted = Value::from(secret.as_ref()).to_string();
+            patterns.extend([secret.as_ref().to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
+        }
+        patterns.sort_unstable();
+        patterns.dedup();
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        // Building fails past two billion states, and a request or config holds a few million bytes.
+        let automaton = if patterns.is_empty() { None } else { builder.build(&patterns).ok() };
+        Self { patterns, automaton }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.automaton.is_none()
+    }
+
+    pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let Some(automaton) = self.automaton.as_ref().filter(|automaton| automaton.is_match(text)) else {
+            return Cow::Borrowed(text);
+        };
+        let mut redacted = String::with_capacity(text.len());
+        automaton.replace_all_with(text, &mut redacted, |_, _, redacted| {
+            redacted.push_str(MASK);
+            true
+        });
+        Cow::Owned(redacted)
+    }
+
+    /// Redacts every string and key, and says whether it found anything.
+    pub(crate) fn json(&self, value: &mut Value) -> bool {
+        match value {
+            _ if self.is_empty() => false,
+            Value::String(text) => self.in_place(text),
+            Value::Array(items) => items.iter_mut().fold(false, |found, item| self.json(item) | found),
+            Value::Object(fields) => self.fields(fields),
+            _ => false,
+        }
+    }
+
+    /// As [`json`](Self::json).
+    pub(crate) fn fields(&self, fields: &mut Map<String, Value>) -> bool {
+        let Some(automaton) = &self.automaton else { return false };
+        let in_keys = fields.keys().any(|key| automaton.is_match(key));
+        if in_keys {
+            *fields = std::mem::take(fields).into_iter().map(|(key, value)| (self.text(&key).into(), value)).collect();
+        }
+        fields.values_mut().fold(in_keys, |found, value| self.json(value) | found)
+    }
+
+    /// As [`json`](Self::json).
+    pub(crate) fn in_place(&self, text: &mut String) -> bool {
+        let Cow::Owned(redacted) = self.text(text) else { return false };
+        *text = redacted;
+        true
+    }
+
+    /// How many bytes at the end of `text` could be the start of a secret that the next piece of a
+    /// stream completes.
+    pub(crate) fn unfinished(&self, text: &str) -> usize {
+        let longest = self.patterns.iter().map(String::len).max().unwrap_or(0);
+        let mut starts = (text.len().saturating_sub(longest)..text.len()).filter(|&at| text.is_char_boundary(at));
+        let begins_a_secret = |&at: &usize| {
+            let tail = &text[at..];
+            let next = self.patterns.partition_point(|pattern| pattern.as_str() <= tail);
+            self.patterns.get(next).is_some_and(|pattern| pattern.starts_with(tail))
+        };
+        starts.find(begins_a_secret).map_or(0, |at| text.len() - at)
+    }
+}
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}

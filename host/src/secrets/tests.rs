@@ -1,0 +1,63 @@
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn the_last_word_of_a_name_says_whether_it_is_secret() {
+    for name in ["apiKey", "api_key", "Authorization", "X-Auth-Token", "x-goog-key", "DB_PASSWORD", "STRIPE_KEY"] {
+        assert!(is_secret_name(name), "{name}");
+    }
+    for name in ["maxTokens", "tokenLimit", "key", "sortKey", "author", "model", "PATH", "Content-Type"] {
+        assert!(!is_secret_name(name), "{name}");
+    }
+}
+
+#[test]
+fn secrets_are_masked_in_their_own_fields() {
+    let mut value = json!({
+        "model": { "apiKey": "short", "baseUrl": "https://me:pa55@Example.test/v1?key=abc&page=2", "maxTokens": 5 },
+        "mcp": [{ "headers": [{ "name": "Authorization", "value": "Bearer t0ken" }], "url": "ssh://git@host/repo" }],
+    });
+    let mut found = Found::new();
+    mask(&mut value, &mut found);
+    assert_eq!(
+        value,
+        json!({
+            "model": {
+                "apiKey": MASK,
+                "baseUrl": "https://me:[redacted]@Example.test/v1?key=[redacted]&page=2",
+                "maxTokens": 5,
+            },
+            "mcp": [{ "headers": [{ "name": "Authorization", "value": MASK }], "url": "ssh://git@host/repo" }],
+        })
+    );
+    found.sort();
+    assert_eq!(found, ["Bearer t0ken", "abc", "pa55", "short", "t0ken"]);
+}
+
+#[test]
+fn long_secrets_are_redacted_in_text_keys_and_escaped_json() {
+    let redactor = Redactor::new(["ollama", "sk-0123456789ab", "with\"a\"quote-inside"]);
+    let mut value = json!({ "sk-0123456789ab": ["use ollama, sk-0123456789ab", r#"{"k":"with\"a\"quote-inside"}"#] });
+    assert!(redactor.json(&mut value));
+    assert_eq!(value, json!({ MASK: ["use ollama, [redacted]", r#"{"k":"[redacted]"}"#] }));
+    assert!(!redactor.json(&mut value));
+}
+
+#[test]
+fn the_start_of_a_secret_at_the_end_of_a_piece_is_noticed() {
+    let redactor = Redactor::new(["sk-0123456789ab"]);
+    assert_eq!(redactor.unfinished("é key is sk-01"), 5);
+    assert_eq!(redactor.unfinished("the key is not here"), 0);
+}
+
+#[test]
+fn a_runs_secret_is_kept_out_of_the_log_while_any_run_holds_it() {
+    let secrets = Arc::new(Secrets::default());
+    let hold = || secrets.hold(vec!["sk-0123456789ab".to_owned()]);
+    let (first, second) = (hold(), hold());
+    drop(first);
+    assert_eq!(secrets.redact("got sk-0123456789ab"), "got [redacted]");
+    drop(second);
+    assert_eq!(secrets.redact("got sk-0123456789ab"), "got sk-0123456789ab");
+}
