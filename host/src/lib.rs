@@ -19,7 +19,10 @@ pub use model::{
     Severity, Timestamp, Token, Usage,
 };
 
-pub use catalog::{Catalog, RuntimeState};
+pub use catalog::{
+    Agent, AgentCapability, AgentDescription, AgentHealth, AgentLimits, AgentList, AgentStatus, Catalog, Orchestration,
+    RuntimeInfo, RuntimeList, RuntimeState, SkippedRuntime, UnavailableRuntime,
+};
 
 pub use config::Isolation;
 

@@ -1,16 +1,32 @@
 //! What the runtimes offer, and where a request goes. Nothing here does I/O.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+mod agent;
+mod findings;
+mod hints;
+mod index;
+mod listing;
+mod offers;
+mod phrases;
+mod resolve;
+mod routes;
+mod view;
 
-use hostler_provider_api::{Capability, Description};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{
-    Attempt, Result, RunRequest,
-    config::{Config, RuntimeEntry},
-    model::words,
+use hostler_provider_api::Capability;
+
+use self::index::{Index, Pending};
+pub use self::{
+    agent::{Agent, AgentCapability, AgentDescription, AgentHealth, AgentLimits, AgentStatus, Orchestration},
+    listing::{AgentList, RuntimeInfo, RuntimeList, SkippedRuntime, UnavailableRuntime},
+    view::RuntimeState,
 };
+pub(crate) use self::{
+    offers::{Offers, drift, offers, served},
+    resolve::{Load, Plan, Resolution},
+    view::RuntimeView,
+};
+use crate::{PluginInfo, config::Config};
 
 /// The runtimes and their agents at one instant. It never changes, and keeps no instance alive.
 #[derive(Debug, Clone, Default)]
@@ -18,72 +34,38 @@ pub struct Catalog {
     pub(crate) config: Arc<Config>,
     /// One for each of the config's `runtimes`.
     pub(crate) runtimes: BTreeMap<String, Arc<RuntimeView>>,
-}
-
-/// One configured runtime, as last probed.
-#[derive(Debug, Clone)]
-pub(crate) struct RuntimeView {
-    /// The entry of the instance that gets new runs.
-    pub entry: Arc<RuntimeEntry>,
-    /// A hash of that entry and its plugin file. An approval is bound to it.
-    pub fingerprint: String,
-    pub state: RuntimeState,
-    /// It is down, and its offers are the last known ones.
-    pub stale: bool,
-    pub error: Option<String>,
-    /// Its last good answer.
-    pub description: Option<Description>,
-    /// What is both declared and served, by name, with flags added up and at least one operation.
-    pub offers: BTreeMap<String, Capability>,
-    pub max_concurrency: u32,
-    pub max_queued: u32,
-}
-
-words! {
-    /// Where a runtime stands.
-    pub enum RuntimeState {
-        /// Its first probe is under way.
-        Starting = "starting",
-        /// It answers.
-        Up = "up",
-        /// Its last probe failed.
-        Down = "down",
-        /// Its entry has an error.
-        Skipped = "skipped",
-        /// Its entry says `enabled: false`.
-        Disabled = "disabled",
-    }
-}
-
-/// How busy a runtime is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Load {
-    pub running: u32,
-    pub queued: u32,
-    /// A moving average of its recent runs' times.
-    pub run_time: Option<Duration>,
-}
-
-pub(crate) enum Resolution {
-    Ready(Plan),
-    /// The answer depends on a runtime that is still on its first probe. Ask the next catalog.
-    Wait,
-}
-
-/// Where a request goes.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Plan {
-    pub capability: String,
-    pub operation: String,
-    /// Runtime ids, best first. Each offers the capability and the operation. Empty only for a route
-    /// whose runtimes were all passed over.
-    pub candidates: Vec<String>,
-    pub passed_over: Vec<Attempt>,
+    /// How many changes to the files the host has taken up since it started.
+    pub(crate) reloads: u64,
+    plugins: Arc<[PluginInfo]>,
+    index: Arc<Index>,
+    pending: Pending,
 }
 
 impl Catalog {
-    pub(crate) fn resolve(&self, _request: &RunRequest, _load: &dyn Fn(&str) -> Load) -> Result<Resolution> {
-        todo!()
+    /// The catalog that follows this one. They share an index unless the offers have changed.
+    pub(crate) fn next(
+        &self,
+        config: Arc<Config>,
+        runtimes: BTreeMap<String, Arc<RuntimeView>>,
+        plugins: Arc<[PluginInfo]>,
+        reloads: u64,
+    ) -> Self {
+        let index = if index::is_same(&self.runtimes, &runtimes) {
+            self.index.clone()
+        } else {
+            Arc::new(Index::new(&runtimes))
+        };
+        Self { pending: Pending::new(&runtimes), config, runtimes, reloads, plugins, index }
+    }
+
+    /// The plugin files and the bundled providers, sorted.
+    pub fn plugins(&self) -> &[PluginInfo] {
+        &self.plugins
+    }
+
+    /// Whether every runtime has ended its first probe since its entry last changed.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.pending.is_empty()
     }
 
     /// The kind of mutation that a person has to approve first: that of the first of `candidates`
