@@ -1,1 +1,17 @@
 //! Hostler's deterministic provider, for tests and demos.
+
+#[cfg(any(test, feature = "behaviours"))]
+pub mod behaviours;
+mod provider;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use hostler_provider_api::Definition;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The provider of the type `fake`.
+pub fn definition() -> Definition {
+    Definition::new("fake", VERSION, provider::Fake::new).with_schema(settings::schema())
+}
