@@ -1,1 +1,13 @@
-//! The Hostler provider that makes any program a runtime.
+//! The Hostler provider that makes any program a runtime, with one process per run.
+
+mod jsonl;
+mod provider;
+mod settings;
+mod text;
+
+use hostler_provider_api::Definition;
+
+/// The provider of the type `command`.
+pub fn definition() -> Definition {
+    Definition::new("command", env!("CARGO_PKG_VERSION"), provider::Command::new).with_schema(settings::schema())
+}

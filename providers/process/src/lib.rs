@@ -1,1 +1,26 @@
-//! Child processes for Hostler's command and acp providers.
+//! Child processes for Hostler's `command` and `acp` providers.
+//!
+//! An entry's [`Keys`] make a [`Program`]; a program and a request make an [`Invocation`]; starting
+//! that gives a [`Child`], whose output is read within bounds and which leaves nothing behind.
+
+mod child;
+mod environment;
+mod group;
+mod invocation;
+mod keys;
+mod lines;
+mod linux;
+mod offers;
+mod output;
+mod program;
+mod template;
+mod text;
+
+pub use child::{Child, Exit, Process, STOP_TIME};
+pub use invocation::Invocation;
+pub use keys::{Keys, Words, schema};
+pub use lines::{Line, Lines};
+pub use offers::{Offer, Offers};
+pub use output::Output;
+pub use program::Program;
+pub use text::{Content, EVENT_TEXT_BYTES, cut};

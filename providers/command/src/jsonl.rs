@@ -1,0 +1,173 @@
+//! The `jsonl` protocol: the request and decisions in, events out, one JSON object a line.
+
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use hostler_process::{Content, EVENT_TEXT_BYTES, Exit, Line, Lines, Output, Process, cut};
+use hostler_provider_api::{Decision, Error, Event, EventKind, Outcome, Result, Run, RunRequest};
+use serde_json::{Value, json};
+use tokio::{io::AsyncWriteExt, process::ChildStdin, sync::Mutex, time::timeout};
+
+use crate::settings::Settings;
+
+/// How long a program has to exit by itself once its run is over and its stdin is closed.
+const EXIT_TIME: Duration = Duration::from_secs(2);
+/// How many requests may be waiting for a decision, or for the program to read one.
+const MAX_OPEN_REQUESTS: usize = 256;
+
+/// Why the exchange of lines ended.
+enum End {
+    OutputClosed,
+    Final(Event),
+    Denied,
+}
+
+pub(crate) async fn converse(
+    run: &Run,
+    stdin: ChildStdin,
+    stdout: Output,
+    process: &Process,
+    request: &RunRequest,
+    settings: &Settings,
+) -> Result<Outcome> {
+    let mut lines = Lines::new(stdout);
+    let mut content = Content::default();
+    let mut last = match exchange(run, stdin, &mut lines, request, &mut content).await? {
+        End::OutputClosed => {
+            settings.accept(&process.exited().await)?;
+            return Ok(Outcome::Completed(content.into_result()));
+        }
+        End::Final(event) => event,
+        End::Denied => Event::new(EventKind::RunCancelled),
+    };
+    if let Some(session) = take(&mut last, "session") {
+        run.set_session(session);
+    }
+    let exit = exit_soon(&mut lines, process).await;
+    match last.kind {
+        EventKind::RunCompleted => {
+            exit.map(|exit| settings.accept(&exit)).transpose()?;
+            Ok(Outcome::Completed(result(last, content)))
+        }
+        EventKind::RunFailed => Err(failure(last, exit)),
+        _ => Ok(Outcome::Cancelled),
+    }
+}
+
+/// Relays lines both ways. The program's stdin is closed when this returns.
+async fn exchange(
+    run: &Run,
+    stdin: ChildStdin,
+    lines: &mut Lines,
+    request: &RunRequest,
+    content: &mut Content,
+) -> Result<End> {
+    let stdin = &Mutex::new(stdin);
+    // Each yields whether the run goes on. The lock is fair, so the request is written first.
+    let mut writes = FuturesUnordered::<BoxFuture<'_, bool>>::new();
+    writes.push(send(stdin, json!(request)).map(|()| true).boxed());
+    loop {
+        let line = tokio::select! {
+            biased;
+            Some(goes_on) = writes.next() => if goes_on { continue } else { return Ok(End::Denied) },
+            line = lines.next() => line,
+        };
+        let Some(line) = line else { return Ok(End::OutputClosed) };
+        let Some(event) = parse(line, content) else { continue };
+        match event.kind {
+            // The run has had its start.
+            EventKind::RunCreated | EventKind::RunStarted => {}
+            EventKind::ApprovalRequired if writes.len() > MAX_OPEN_REQUESTS => {
+                return Err(Error::failed(format_args!(
+                    "the program has over {MAX_OPEN_REQUESTS} approval requests open: it must read their decisions"
+                )));
+            }
+            EventKind::ApprovalRequired => {
+                let own_id = event.fields.get("approvalId").cloned();
+                writes.push(run.ask_with(event).then(|decision| answer(stdin, own_id, decision)).boxed());
+            }
+            _ if event.kind.is_final() => return Ok(End::Final(event)),
+            _ => run.emit(event).await,
+        }
+    }
+}
+
+/// A line's event, unless it is blank. What the program says is added to `content`.
+fn parse(Line { text, truncated }: Line, content: &mut Content) -> Option<Event> {
+    if text.trim().is_empty() {
+        return None;
+    }
+    let (mut event, was_cut) = match serde_json::from_str::<Event>(text.trim_start_matches('\u{feff}')) {
+        Ok(event) => {
+            content.push(event.text("content").filter(|_| event.kind == EventKind::Message).unwrap_or_default());
+            (event, truncated)
+        }
+        Err(_) => {
+            content.push(&text);
+            content.push("\n");
+            let kept = cut(&text, EVENT_TEXT_BYTES);
+            (Event::message(kept), kept.len() < text.len())
+        }
+    };
+    // A checkpoint tells the host that the run outlives it, and no child does.
+    event.checkpoint = None;
+    if truncated && event.kind == EventKind::Message {
+        content.mark_truncated();
+    }
+    Some(if was_cut { event.with("truncated", true) } else { event })
+}
+
+/// Tells the program the decision, under the id that it chose, and says whether the run goes on.
+async fn answer(stdin: &Mutex<ChildStdin>, own_id: Option<Value>, decision: Decision) -> bool {
+    let Decision { approval_id, approved, reason, continue_run, .. } = decision;
+    let id = own_id.unwrap_or_else(|| approval_id.into());
+    let mut line = json!({ "type": "approval", "approvalId": id, "approved": approved, "reason": reason });
+    if !approved && !continue_run {
+        // A denial ends the run, even if the program reads nothing.
+        let _ = timeout(EXIT_TIME, send(stdin, line)).await;
+        return false;
+    }
+    if !approved {
+        line["continue"] = true.into();
+    }
+    send(stdin, line).await;
+    true
+}
+
+async fn send(stdin: &Mutex<ChildStdin>, line: Value) {
+    // A program is free to close its input.
+    let _ = stdin.lock().await.write_all(format!("{line}\n").as_bytes()).await;
+}
+
+async fn exit_soon(lines: &mut Lines, process: &Process) -> Option<Exit> {
+    let exited = async {
+        lines.discard().await;
+        process.exited().await
+    };
+    timeout(EXIT_TIME, exited).await.ok()
+}
+
+fn result(mut completed: Event, content: Content) -> Value {
+    let result = take(&mut completed, "result").unwrap_or_else(|| content.into_result());
+    if take(&mut completed, "truncated") != Some(Value::Bool(true)) {
+        return result;
+    }
+    let mut result = if result.is_object() { result } else { json!({ "content": result }) };
+    result["truncated"] = true.into();
+    result
+}
+
+fn failure(mut failed: Event, exit: Option<Exit>) -> Error {
+    let Some(error) = take(&mut failed, "error").or_else(|| take(&mut failed, "message")) else {
+        let exit = exit.map(|exit| format!(", and {exit}")).unwrap_or_default();
+        return Error::failed(format_args!("the program reported \"run_failed\" with no \"error\"{exit}"));
+    };
+    match error.get("message").unwrap_or(&error) {
+        Value::String(message) => Error::failed(cut(message, EVENT_TEXT_BYTES)),
+        other => Error::failed(cut(&other.to_string(), EVENT_TEXT_BYTES)),
+    }
+}
+
+fn take(event: &mut Event, key: &str) -> Option<Value> {
+    event.fields.remove(key).filter(|value| !value.is_null())
+}

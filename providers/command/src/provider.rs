@@ -1,0 +1,100 @@
+//! The provider: it starts a process for each run, and sees that the process ends with it.
+
+use hostler_process::{Child, Offers, STOP_TIME};
+use hostler_provider_api::{
+    Capability, Decision, Description, Entry, Error, EventStream, Outcome, Result, Run, RunRequest, RunState, RunTable,
+    RuntimeProvider, async_trait,
+};
+
+use crate::{
+    jsonl,
+    settings::{self, Protocol, Settings},
+    text,
+};
+
+pub(crate) struct Command {
+    offers: Offers<Settings>,
+    runs: RunTable,
+}
+
+impl Command {
+    pub(crate) fn new(entry: Entry) -> Result<Self> {
+        Ok(Self { offers: settings::offers(&entry)?, runs: RunTable::with_grace(STOP_TIME) })
+    }
+}
+
+#[async_trait]
+impl RuntimeProvider for Command {
+    async fn describe(&self) -> Result<Description> {
+        Ok(self.offers.describe())
+    }
+
+    async fn discover_capabilities(&self) -> Result<Vec<Capability>> {
+        self.offers.discover()
+    }
+
+    async fn execute(&self, request: RunRequest) -> Result<RunState> {
+        let offer = self.offers.find(&request)?;
+        if request.session.is_some() && offer.settings.protocol == Protocol::Text {
+            return Err(Error::refused("a program that speaks \"text\" cannot resume a session: start a new run"));
+        }
+        let child = match offer.invocation(&request) {
+            Ok(invocation) => invocation.start().await?,
+            Err(error) if error.is_not_started() => return Err(error),
+            // Returned from here, it would say that the program may have run.
+            Err(error) => return Ok(self.runs.spawn(|_| async { Err(error) })),
+        };
+        let settings = offer.settings.clone();
+        Ok(self.runs.spawn(|run| attend(run, child, request, settings)))
+    }
+
+    async fn status(&self, run_id: &str) -> Result<RunState> {
+        self.runs.status(run_id)
+    }
+
+    async fn cancel(&self, run_id: &str) -> Result<()> {
+        self.runs.cancel(run_id).await
+    }
+
+    async fn subscribe(&self, run_id: &str) -> Result<EventStream> {
+        self.runs.subscribe(run_id)
+    }
+
+    async fn approve(&self, run_id: &str, decision: Decision) -> Result<()> {
+        self.runs.approve(run_id, decision)
+    }
+
+    async fn release(&self, run_id: &str) -> Result<()> {
+        self.runs.release(run_id)
+    }
+
+    async fn target(&self, request: &RunRequest) -> Result<Option<String>> {
+        Ok(Some(self.offers.find(request)?.invocation(request)?.to_string()))
+    }
+
+    async fn shutdown(&self) -> Result<()> {
+        self.runs.cancel_all().await;
+        Ok(())
+    }
+}
+
+async fn attend(run: Run, child: Child, request: RunRequest, settings: Settings) -> Result<Outcome> {
+    let Child { stdin, stdout, process } = child;
+    let conversation = async {
+        match settings.protocol {
+            Protocol::Text => text::converse(&run, stdin, stdout, &process, &request, &settings).await,
+            Protocol::Jsonl => jsonl::converse(&run, stdin, stdout, &process, &request, &settings).await,
+        }
+    };
+    // The conversation goes on after a cancel: a program that tidies up on `SIGTERM` may have to write.
+    let stop_on_cancel = async {
+        run.cancelled().await;
+        process.stop().await;
+    };
+    let outcome = tokio::select! {
+        outcome = conversation => outcome,
+        () = stop_on_cancel => Ok(Outcome::Cancelled),
+    };
+    process.stop().await;
+    outcome
+}

@@ -1,0 +1,147 @@
+//! A running program, from its start until its whole group is gone.
+
+use std::{
+    fmt, io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{self, Command, ExitStatus, Stdio},
+    thread,
+    time::Duration,
+};
+
+use tokio::{
+    process::{ChildStderr, ChildStdin, ChildStdout},
+    sync::{oneshot, watch},
+    time::timeout,
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    Output,
+    group::{Group, KILL_TIME, TERM_TIME},
+    linux,
+};
+
+/// How long what a program leaves running has to finish, as the end of its pipeline may need to.
+const LINGER: Duration = Duration::from_millis(500);
+
+/// The longest that [`Process::stop`] takes.
+pub const STOP_TIME: Duration = TERM_TIME.saturating_add(KILL_TIME).saturating_add(LINGER);
+
+/// A started program, in a process group of its own.
+#[derive(Debug)]
+pub struct Child {
+    /// Its input. Drop it to close it.
+    pub stdin: ChildStdin,
+    /// Its output.
+    pub stdout: Output,
+    /// Its life.
+    pub process: Process,
+}
+
+impl Child {
+    pub(crate) async fn start(mut command: Command) -> io::Result<Self> {
+        // A group, not a session: the host ends whatever is in a dead worker's session.
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (spawned, spawn) = oneshot::channel();
+        let (reaped, status) = oneshot::channel();
+        // The parent-death signal follows the spawning thread, so that thread lives as long as the child.
+        thread::Builder::new().name("child".to_owned()).spawn(move || {
+            linux::die_with_this_thread(&mut command);
+            match command.spawn() {
+                Ok(mut child) => {
+                    let _ = spawned.send(Ok(Spawned::take_from(&mut child)));
+                    let _ = reaped.send(child.wait().ok());
+                }
+                Err(error) => drop(spawned.send(Err(error))),
+            }
+        })?;
+        let Spawned { group, pipes } = spawn.await.map_err(io::Error::other)??;
+        let (stdin, stdout, stderr) = pipes.ok_or_else(|| io::Error::other("the child has no pipes"))?;
+
+        let (stop, gone) = (CancellationToken::new(), CancellationToken::new());
+        let stdin = ChildStdin::from_std(stdin)?;
+        let stdout = Output::new(ChildStdout::from_std(stdout)?, gone.clone());
+        let stderr = Output::new(ChildStderr::from_std(stderr)?, gone.clone());
+        let (ended, exit) = watch::channel(None);
+        let process = Process { exit, stop: stop.clone().drop_guard() };
+        tokio::spawn(async move {
+            let (status, stderr) = tokio::join!(supervise(group, status, stop, gone.drop_guard()), stderr.tail());
+            ended.send_replace(Some(Exit { status, stderr }));
+        });
+        Ok(Self { stdin, stdout, process })
+    }
+}
+
+struct Spawned {
+    group: Group,
+    pipes: Option<(process::ChildStdin, process::ChildStdout, process::ChildStderr)>,
+}
+
+impl Spawned {
+    fn take_from(child: &mut process::Child) -> Self {
+        let mut pipes = || Some((child.stdin.take()?, child.stdout.take()?, child.stderr.take()?));
+        Self { pipes: pipes(), group: Group::led_by(child) }
+    }
+}
+
+async fn supervise(
+    mut group: Group,
+    mut status: oneshot::Receiver<Option<ExitStatus>>,
+    stop: CancellationToken,
+    _gone: DropGuard,
+) -> Option<ExitStatus> {
+    if let Some(status) = stop.run_until_cancelled(&mut status).await {
+        let _ = timeout(LINGER, group.emptied()).await;
+        group.end().await;
+        return status.ok()?;
+    }
+    group.end().await;
+    timeout(LINGER, status).await.ok()?.ok()?
+}
+
+/// A child's life. Dropping it stops the child.
+#[derive(Debug)]
+pub struct Process {
+    exit: watch::Receiver<Option<Exit>>,
+    stop: DropGuard,
+}
+
+impl Process {
+    /// Waits until the program has exited and the rest of its group has been ended.
+    pub async fn exited(&self) -> Exit {
+        let mut exit = self.exit.clone();
+        exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone()).unwrap_or_default()
+    }
+
+    /// Ends the group, with `SIGTERM` and then `SIGKILL`, and waits for that.
+    pub async fn stop(&self) -> Exit {
+        self.stop.token().cancel();
+        self.exited().await
+    }
+}
+
+/// How a program ended. It displays as what follows the program's name in a sentence.
+#[derive(Debug, Clone, Default)]
+pub struct Exit {
+    status: Option<ExitStatus>,
+    /// The last lines of it.
+    stderr: String,
+}
+
+impl Exit {
+    /// The exit code, unless a signal ended it.
+    pub fn code(&self) -> Option<i32> {
+        self.status?.code()
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code(), self.status.and_then(|status| status.signal())) {
+            (Some(code), _) => write!(f, "exited with code {code}")?,
+            (None, Some(signal)) => write!(f, "was ended by signal {signal}")?,
+            (None, None) => f.write_str("ended with no exit status")?,
+        }
+        if self.stderr.is_empty() { Ok(()) } else { write!(f, ": {}", self.stderr) }
+    }
+}

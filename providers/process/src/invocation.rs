@@ -1,0 +1,113 @@
+//! One command, ready to be shown to an approver or started.
+
+use std::{
+    fmt::{self, Write},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use hostler_provider_api::{Error, Result};
+
+use crate::{Child, environment::Environment};
+
+/// Exactly what one run starts. It displays as `PROGRAM ARGUMENTS… (in DIRECTORY)`, quoted as for bash.
+pub struct Invocation {
+    pub(crate) runtime: String,
+    pub(crate) program: PathBuf,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) directory: PathBuf,
+    pub(crate) environment: Environment,
+}
+
+impl Invocation {
+    /// The working directory, absolute and free of links.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Starts the program. After an error it certainly has not run.
+    pub async fn start(&self) -> Result<Child> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).current_dir(&self.directory).env_clear().envs(&self.environment);
+        Child::start(command).await.map_err(|error| {
+            let cannot = format!("cannot start {}: {error}", self.program.display());
+            match error.kind() {
+                ErrorKind::ArgumentListTooLong => Error::refused(format_args!(
+                    "{cannot}. Shorten the request, or have the program read it from stdin"
+                )),
+                // The file itself was there a moment ago.
+                ErrorKind::NotFound => {
+                    Error::unavailable(&self.runtime, format_args!("{cannot}. Check the interpreter on its #! line"))
+                }
+                _ => Error::unavailable(&self.runtime, cannot),
+            }
+        })
+    }
+}
+
+impl fmt::Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Quoted(&self.program.to_string_lossy()))?;
+        for argument in &self.arguments {
+            write!(f, " {}", Quoted(argument))?;
+        }
+        write!(f, " (in {})", Quoted(&self.directory.to_string_lossy()))
+    }
+}
+
+// The arguments and the environment may hold secrets.
+impl fmt::Debug for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Invocation").field(&self.program).finish()
+    }
+}
+
+/// One word on one line, with its edges and every character visible.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = self.0;
+        if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c)) {
+            return f.write_str(word);
+        }
+        if !word.chars().any(|c| c == '\'' || is_hidden(c)) {
+            return write!(f, "'{word}'");
+        }
+        f.write_str("$'")?;
+        for c in word.chars() {
+            match c {
+                '\'' | '\\' | '\n' | '\r' | '\t' => write!(f, "{}", c.escape_default())?,
+                '\u{10000}'.. if is_hidden(c) => write!(f, "\\U{:08x}", u32::from(c))?,
+                _ if is_hidden(c) => write!(f, "\\u{:04x}", u32::from(c))?,
+                _ => f.write_char(c)?,
+            }
+        }
+        f.write_char('\'')
+    }
+}
+
+/// Controls, direction marks, zero-width characters and the like: what `Debug` would not print either.
+fn is_hidden(c: char) -> bool {
+    if c.is_ascii() { c.is_ascii_control() } else { c.escape_debug().len() > 1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Quoted;
+
+    #[test]
+    fn a_word_shows_its_edges_and_hides_nothing() {
+        for (word, shown) in [
+            ("--model=a/b", "--model=a/b"),
+            ("", "''"),
+            ("a b; $(c) é", "'a b; $(c) é'"),
+            ("(in", "'(in'"),
+            ("it's\\", r"$'it\'s\\'"),
+            ("a\n\u{1b}[2K\u{202e}\u{e0041}", r"$'a\n\u001b[2K\u202e\U000e0041'"),
+        ] {
+            assert_eq!(Quoted(word).to_string(), shown);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! An entry's capabilities, each served while its programs are installed.
+
+use hostler_provider_api::{Capability, Description, Error, Result, RunRequest};
+
+use crate::{Invocation, Program};
+
+/// One capability and what runs it.
+#[derive(Debug)]
+pub struct Offer<T> {
+    /// As it is served.
+    pub capability: Capability,
+    /// What runs it.
+    pub program: Program,
+    /// What runs its `plan`, if that is another command.
+    pub plan: Option<Program>,
+    /// The provider's own settings for it.
+    pub settings: T,
+}
+
+impl<T> Offer<T> {
+    /// See [`Program::invocation`].
+    pub fn invocation(&self, request: &RunRequest) -> Result<Invocation> {
+        self.plan.as_ref().filter(|_| request.operation == "plan").unwrap_or(&self.program).invocation(request)
+    }
+
+    fn why_missing(&self) -> Option<String> {
+        self.program.locate().err().or_else(|| self.plan.as_ref()?.locate().err())
+    }
+}
+
+/// All that one runtime offers.
+#[derive(Debug)]
+pub struct Offers<T> {
+    runtime: String,
+    offers: Vec<Offer<T>>,
+}
+
+impl<T> Offers<T> {
+    /// The offers of the runtime with this id.
+    pub fn new(runtime: String, mut offers: Vec<Offer<T>>) -> Self {
+        // A capability's own keys may hold secrets, and are nobody else's business.
+        offers.iter_mut().for_each(|offer| offer.capability.settings.clear());
+        Self { runtime, offers }
+    }
+
+    /// The runtime is up while it serves anything.
+    pub fn describe(&self) -> Description {
+        let mut description = match self.installed() {
+            Ok(_) => Description::available(&self.runtime, env!("CARGO_PKG_VERSION")),
+            Err(reason) => Description::unavailable(&self.runtime, reason),
+        };
+        description.local = Some(true);
+        description
+    }
+
+    /// The capabilities whose programs are there now.
+    pub fn discover(&self) -> Result<Vec<Capability>> {
+        self.installed().map_err(|reason| Error::unavailable(&self.runtime, reason))
+    }
+
+    /// The offer that has the request's capability and operation.
+    pub fn find(&self, request: &RunRequest) -> Result<&Offer<T>> {
+        let RunRequest { capability, operation, .. } = request;
+        let matches =
+            |offer: &&Offer<T>| offer.capability.name == *capability && offer.capability.has_operation(operation);
+        self.offers.iter().find(matches).ok_or_else(|| {
+            let runtime = &self.runtime;
+            Error::refused(format_args!("runtime \"{runtime}\" does not serve \"{operation}\" of \"{capability}\""))
+        })
+    }
+
+    fn installed(&self) -> Result<Vec<Capability>, String> {
+        let (mut served, mut reasons) = (Vec::new(), Vec::new());
+        for offer in &self.offers {
+            match offer.why_missing() {
+                None => served.push(offer.capability.clone()),
+                Some(reason) if reasons.contains(&reason) => {}
+                Some(reason) => reasons.push(reason),
+            }
+        }
+        if served.is_empty() { Err(reasons.join("; ")) } else { Ok(served) }
+    }
+}
