@@ -1,1 +1,16 @@
-//! The Hostler provider for Deep Agents gateways.
+//! The Hostler provider for Deep Agents gateways: a client of the gateway protocol, in both of its
+//! generations.
+
+mod capabilities;
+mod http;
+mod provider;
+mod run;
+mod settings;
+
+use hostler_provider_api::Definition;
+
+/// The provider of the type `deepagents`.
+pub fn definition() -> Definition {
+    Definition::new("deepagents", env!("CARGO_PKG_VERSION"), provider::DeepAgents::new)
+        .with_schema(schemars::schema_for!(settings::Settings))
+}

@@ -1,0 +1,83 @@
+//! The ways in which a call fails, told apart by what the gateway may have heard.
+
+use std::{error::Error, iter};
+
+use reqwest::StatusCode;
+
+/// Each message continues the sentence "the gateway at ADDRESS …".
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum Fault {
+    /// Nothing was sent.
+    #[error("cannot be reached: {0}")]
+    Unreachable(String),
+    /// The request may have arrived.
+    #[error("gave no whole answer: {0}")]
+    Broken(String),
+    /// The gateway's own JSON error.
+    #[error("answered {status}: {reason}{}", advice(*status))]
+    Rejected { status: StatusCode, reason: String },
+    /// Something that is not the protocol, most likely a proxy's page.
+    #[error("answered {status} with {what}{}", advice(*status))]
+    Foreign { status: StatusCode, what: String, is_page: bool },
+    #[error("sent a reply of more than {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    /// The run's id now names another run.
+    #[error("has restarted, and now uses the run's id for another run")]
+    Stranger,
+    /// Nothing was sent, because the id might name another run.
+    #[error("reuses run ids, and did not show that this is still the same run: it {0}")]
+    Unproven(Box<Fault>),
+}
+
+impl Fault {
+    pub(crate) fn foreign(what: &str) -> Self {
+        Self::Foreign { status: StatusCode::OK, what: what.to_owned(), is_page: false }
+    }
+
+    pub(crate) fn status(&self) -> Option<StatusCode> {
+        match self {
+            Self::Rejected { status, .. } | Self::Foreign { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_unsent(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Unproven(_))
+    }
+
+    /// Whether the gateway no longer has the run. A proxy's 404 page says nothing about that.
+    pub(crate) fn is_gone(&self) -> bool {
+        match self {
+            Self::Stranger => true,
+            Self::Foreign { is_page: true, .. } => false,
+            _ => self.status() == Some(StatusCode::NOT_FOUND),
+        }
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes = || iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+        if let Some(fault) = causes().find_map(|cause| cause.downcast_ref::<Self>()) {
+            return fault.clone();
+        }
+        let mut cause = causes().last().map(ToString::to_string).unwrap_or_default();
+        if error.is_timeout() {
+            cause = "it took longer than \"timeoutMs\"".to_owned();
+        } else if cause.contains("UnknownIssuer") {
+            cause.push_str("; name its certificate authority in \"caFile\"");
+        }
+        if error.is_connect() || error.is_builder() { Self::Unreachable(cause) } else { Self::Broken(cause) }
+    }
+}
+
+fn advice(status: StatusCode) -> &'static str {
+    if status == StatusCode::UNAUTHORIZED {
+        "; check GATEWAY_AUTH_TOKEN, or the entry's \"Authorization\" header"
+    } else if status.is_redirection() {
+        "; redirects are not followed, so put the final URL in \"endpoint\""
+    } else {
+        ""
+    }
+}

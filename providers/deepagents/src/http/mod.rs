@@ -1,0 +1,147 @@
+//! HTTP to one gateway. Nothing here knows what a run is.
+
+mod fault;
+mod frames;
+mod json;
+mod line;
+mod tls;
+
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    time::Duration,
+};
+
+use hostler_provider_api::{Entry, Error, Result};
+use reqwest::{
+    Client, ClientBuilder, RequestBuilder,
+    header::{ACCEPT, HeaderMap},
+    redirect, retry,
+};
+use serde_json::Value;
+use tower::{BoxError, util::AndThenLayer};
+use url::{Host, Url};
+
+pub(crate) use self::{
+    fault::Fault,
+    frames::{Frame, Frames},
+    json::error_text,
+    line::Line,
+};
+use crate::settings::Settings;
+
+/// Room for the host's largest result, even with every other character escaped.
+pub(crate) const STATUS_BYTES: usize = 64 << 20;
+/// For every other reply.
+pub(crate) const REPLY_BYTES: usize = 8 << 20;
+
+pub(crate) struct Gateway {
+    endpoint: Url,
+    headers: HeaderMap,
+    tls: rustls::ClientConfig,
+    shared: Client,
+    /// For one call. A little under the host's own limit, so that the user gets this side's reason.
+    pub timeout: Duration,
+    pub give_up: Duration,
+}
+
+impl Gateway {
+    pub(crate) fn new(entry: &Entry) -> Result<Self> {
+        let settings: Settings = entry.parse()?;
+        let (endpoint, headers) = (settings.endpoint()?, settings.headers()?);
+        let ca_file = settings.ca_file.as_ref().map(|path| entry.config_dir.join(path));
+        // A remote gateway may be behind an HTTPS proxy, whatever its own scheme.
+        let uses_tls = endpoint.scheme() == "https" || !is_loopback(&endpoint);
+        let tls = tls::config(uses_tls, ca_file.as_deref())?;
+        let timeout = entry.timeout().mul_f64(0.9);
+        let shared = builder(&endpoint, &headers, &tls, timeout).build().map_err(Error::invalid_config)?;
+        Ok(Self { endpoint, headers, tls, shared, timeout, give_up: settings.give_up()? })
+    }
+
+    /// The endpoint, less anything that may be a credential.
+    pub(crate) fn address(&self) -> String {
+        format!("{}{}", self.endpoint.origin().ascii_serialization(), self.endpoint.path().trim_end_matches('/'))
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        is_loopback(&self.endpoint)
+    }
+
+    /// A fault as a sentence for the user.
+    pub(crate) fn explain(&self, fault: &Fault) -> String {
+        format!("the gateway at {} {fault}", self.address())
+    }
+
+    /// The error for a run that [is gone](Fault::is_gone).
+    pub(crate) fn lost(&self, fault: &Fault) -> Error {
+        Error::lost(match fault {
+            Fault::Stranger => self.explain(fault),
+            _ => format!("the gateway at {} no longer knows the run; it has probably restarted", self.address()),
+        })
+    }
+
+    pub(crate) fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.endpoint.clone();
+        url.set_path(self.endpoint.path().trim_end_matches('/'));
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        url
+    }
+
+    pub(crate) async fn get(&self, route: &str) -> Result<Value, Fault> {
+        self.call(self.shared.get(self.url(&[route])), REPLY_BYTES).await
+    }
+
+    pub(crate) async fn call(&self, request: RequestBuilder, limit: usize) -> Result<Value, Fault> {
+        let response = request.header(ACCEPT, "application/json").timeout(self.timeout).send().await?;
+        json::read(json::successful(response).await?, limit).await
+    }
+
+    /// Opens an event stream. The caller bounds the wait.
+    pub(crate) async fn stream(&self, url: Url) -> Result<Frames, Fault> {
+        let response = self.shared.get(url).header(ACCEPT, "text/event-stream").send().await?;
+        Ok(Frames::new(json::successful(response).await?.bytes_stream()))
+    }
+
+    /// A client of its own, which awaits `admit` once it has made a connection and before it sends
+    /// a request on it. When that fails, the call fails with the same fault and nothing is sent.
+    pub(crate) fn guarded_client<F>(
+        &self,
+        admit: impl Fn() -> F + Clone + Send + Sync + 'static,
+    ) -> Result<Client, Fault>
+    where
+        F: Future<Output = Result<(), Fault>> + Send + 'static,
+    {
+        let guard = AndThenLayer::new(move |connection| {
+            let admitted = admit();
+            async move { admitted.await.map(|()| connection).map_err(BoxError::from) }
+        });
+        Ok(builder(&self.endpoint, &self.headers, &self.tls, self.timeout).connector_layer(guard).build()?)
+    }
+}
+
+fn builder(endpoint: &Url, headers: &HeaderMap, tls: &rustls::ClientConfig, timeout: Duration) -> ClientBuilder {
+    let loopback = [SocketAddr::from((Ipv4Addr::LOCALHOST, 0)), SocketAddr::from((Ipv6Addr::LOCALHOST, 0))];
+    let builder = Client::builder()
+        .user_agent(concat!("hostler/", env!("CARGO_PKG_VERSION")))
+        .default_headers(headers.clone())
+        .tls_backend_preconfigured(tls.clone())
+        .http1_only()
+        .redirect(redirect::Policy::none())
+        .retry(retry::never())
+        .resolve_to_addrs("localhost", &loopback)
+        // Shorter than the call's, so that a host that drops packets counts as never reached.
+        .connect_timeout(timeout.mul_f64(0.75))
+        // Shorter than the five seconds after which common servers close an idle connection.
+        .pool_idle_timeout(Duration::from_secs(4));
+    if is_loopback(endpoint) { builder.no_proxy() } else { builder }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
+}

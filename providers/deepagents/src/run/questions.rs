@@ -1,0 +1,63 @@
+//! A run's requests for approval that have no decision yet.
+
+use std::collections::HashMap;
+
+use futures_util::{FutureExt, future::BoxFuture};
+use hostler_provider_api::{ApprovalRequest, Decision, Event, Run};
+
+use super::checkpoint::NAME_BYTES;
+
+/// Starts the id of a question that the gateway did not name.
+const UNNAMED: &str = "hostler-unnamed-";
+/// Starts the id of a question that was inferred from the run's status.
+const UNANNOUNCED: &str = "hostler-unannounced-";
+const MOST_OPEN: usize = 1000;
+
+/// Holds each question's wait, which keeps it open in the run table.
+#[derive(Default)]
+pub(super) struct Questions(HashMap<String, BoxFuture<'static, Decision>>);
+
+impl Questions {
+    pub(super) fn resumed(run: &Run, ids: Vec<String>) -> Self {
+        Self(ids.into_iter().map(|id| (id.clone(), run.resume_asking(id).boxed())).collect())
+    }
+
+    /// The `number`th question of a run that is waiting and has not said for what. It names no
+    /// mutation, so no earlier decision or grant covers it.
+    pub(super) fn unannounced(number: u64) -> Event {
+        let mut request = ApprovalRequest::default();
+        request.approval_id = format!("{UNANNOUNCED}{number}");
+        request.reason = "The gateway is waiting for an approval, but its request did not arrive.".to_owned();
+        request.proposal.summary = "Unknown: see the run's events and the gateway's log before approving.".to_owned();
+        Event::approval_required(request)
+    }
+
+    /// Raises the run's `number`th question.
+    pub(super) fn raise(&mut self, run: &Run, event: Event, number: u64) {
+        let id = match event.text("approvalId") {
+            Some(id) if self.0.contains_key(id) => return,
+            Some(id) if !id.is_empty() && id.len() <= NAME_BYTES => id.to_owned(),
+            _ => format!("{UNNAMED}{number}"),
+        };
+        if self.0.len() < MOST_OPEN {
+            self.0.insert(id.clone(), run.ask_with(event.with("approvalId", id)).boxed());
+        }
+    }
+
+    pub(super) fn close(&mut self, id: &str) {
+        self.0.remove(id);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn has_unannounced(&self) -> bool {
+        self.0.keys().any(|id| id.starts_with(UNANNOUNCED))
+    }
+
+    /// The gateway's own name for a question, if it gave one.
+    pub(super) fn gateway_id(id: &str) -> Option<&str> {
+        (!id.starts_with(UNNAMED) && !id.starts_with(UNANNOUNCED)).then_some(id)
+    }
+}
