@@ -14,6 +14,8 @@ mod offers;
 mod output;
 mod program;
 mod template;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod text;
 
 pub use child::{Child, Exit, Process, STOP_TIME};
