@@ -1,0 +1,149 @@
+"""A chat-completions server whose replies the test writes."""
+
+import contextlib
+import json
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+from .process import PATIENCE
+
+Json = dict[str, Any]
+
+
+@dataclass
+class ToolCall:
+    name: str
+    arguments: Json
+    id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex[:12]}")
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    # The reply waits for this, which keeps an agent in mid-run.
+    hold: threading.Event | None = None
+    input_tokens: int = 100
+    output_tokens: int = 10
+    cached_tokens: int = 0
+
+
+class ScriptedModel:
+    """Answers each request with `respond(request)`, streamed if it asks for that, and keeps it in `requests`.
+
+    A `respond` that gives `None` is an HTTP 400.
+    """
+
+    name = "scripted"
+    api_key = "key-of-the-scripted-model"
+
+    def __init__(self) -> None:
+        self.requests: list[Json] = []
+        self.respond: Callable[[Json], Reply | None] = lambda _: None
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *connection: _Handler(self, *connection))
+        self.base_url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    @property
+    def settings(self) -> Json:
+        """A run's `model`."""
+        return {"baseUrl": self.base_url, "model": self.name, "apiKey": self.api_key}
+
+    def script(self, *replies: Reply) -> None:
+        """Gives these replies in turn. A request with no tools, as for a title, is no turn and gets a stock one."""
+        turns = iter(replies)
+        self.respond = lambda request: next(turns, None) if request.get("tools") else Reply("Untitled")
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def __init__(self, model: ScriptedModel, *connection: Any):
+        self.model = model
+        # A cancelled agent hangs up on a reply that was held.
+        with contextlib.suppress(ConnectionError):
+            super().__init__(*connection)
+
+    def do_GET(self) -> None:
+        if self.path != "/v1/models":
+            return self._refuse(404, f"no route {self.path}")
+        return self._send_json(200, {"object": "list", "data": [{"id": self.model.name, "object": "model"}]})
+
+    def do_POST(self) -> None:
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path != "/v1/chat/completions":
+            return self._refuse(404, f"no route {self.path}")
+        if self.headers["Authorization"] != f"Bearer {self.model.api_key}":
+            return self._refuse(401, "wrong API key")
+        self.model.requests.append(request)
+        if (reply := self.model.respond(request)) is None:
+            return self._refuse(400, "the script has no reply left")
+        if reply.hold:
+            reply.hold.wait(PATIENCE)
+        head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 0, "model": self.model.name}
+        if not request.get("stream"):
+            return self._send_json(200, head | _completion(reply))
+        frames = [json.dumps(head | chunk) for chunk in _chunks(reply)] + ["[DONE]"]
+        return self._send(200, "text/event-stream", "".join(f"data: {frame}\n\n" for frame in frames))
+
+    def _refuse(self, status: int, message: str) -> None:
+        self._send_json(status, {"error": {"message": message, "type": "invalid_request_error"}})
+
+    def _send_json(self, status: int, body: Json) -> None:
+        self._send(status, "application/json", json.dumps(body))
+
+    def _send(self, status: int, content_type: str, text: str) -> None:
+        body = text.encode()
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def _completion(reply: Reply) -> Json:
+    message: Json = {"role": "assistant", "content": reply.text or None}
+    if reply.calls:
+        message["tool_calls"] = [_call(call) for call in reply.calls]
+    choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
+    return {"object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
+
+
+def _chunks(reply: Reply) -> Iterator[Json]:
+    def chunk(delta: Json, finish_reason: str | None = None) -> Json:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return {"object": "chat.completion.chunk", "choices": [choice]}
+
+    yield chunk({"role": "assistant", "content": ""})
+    for start in range(0, len(reply.text), 16):
+        yield chunk({"content": reply.text[start : start + 16]})
+    for index, call in enumerate(reply.calls):
+        yield chunk({"tool_calls": [{"index": index} | _call(call)]})
+    yield chunk({}, _finish_reason(reply))
+    yield {"object": "chat.completion.chunk", "choices": [], "usage": _usage(reply)}
+
+
+def _call(call: ToolCall) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": json.dumps(call.arguments)}}
+
+
+def _finish_reason(reply: Reply) -> str:
+    return "tool_calls" if reply.calls else "stop"
+
+
+def _usage(reply: Reply) -> Json:
+    return {
+        "prompt_tokens": reply.input_tokens,
+        "completion_tokens": reply.output_tokens,
+        "total_tokens": reply.input_tokens + reply.output_tokens,
+        "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
+    }
