@@ -60,10 +60,12 @@ pub(crate) fn offers(served: &Offers, entry: &RuntimeEntry, latest: &RuntimeEntr
     offers
 }
 
-/// The names that `entry` declares in vain.
+/// The names that `entry` declares in vain, sorted.
 pub(crate) fn drift(offers: &Offers, entry: &RuntimeEntry) -> Vec<String> {
     let declared = entry.provider.capabilities.iter().map(|declared| &declared.name);
-    declared.filter(|name| !offers.contains_key(*name)).cloned().collect()
+    let mut drift: Vec<_> = declared.filter(|name| !offers.contains_key(*name)).cloned().collect();
+    drift.sort();
+    drift
 }
 
 pub(super) fn add_flags(offer: &mut Capability, other: &Capability) {

@@ -1,4 +1,21 @@
 //! Keeps the instances and the catalog in step with the files: watch, reconcile, probe, supervise.
+//!
+//! Three kinds of task share the work, so that nothing slow holds up anything else. The loader
+//! reads the files, and a supervisor runs each version of each runtime. Both report to the
+//! coordinator, which does no I/O and is the only one to publish.
+
+mod announcer;
+mod coordinator;
+mod files;
+mod first_inspection;
+mod inspect;
+mod loader;
+mod probe;
+mod reader;
+mod reconcile;
+mod slot;
+mod supervisor;
+mod watcher;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -6,8 +23,18 @@ use std::{
     sync::Arc,
 };
 
-use tokio::sync::watch;
+use arc_swap::ArcSwap;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
 
+pub(crate) use self::inspect::inspect;
+use self::{
+    coordinator::Coordinator,
+    loader::{Loader, Reload},
+};
 use crate::{
     catalog::Catalog,
     config::RuntimeEntry,
@@ -50,53 +77,91 @@ pub(crate) struct Snapshot {
 pub(crate) struct Instance {
     pub entry: Arc<RuntimeEntry>,
     pub started: Started,
+    suspected: Notify,
 }
 
-pub(crate) struct Runtimes {}
+/// What the coordinator writes and everybody reads.
+#[derive(Default)]
+struct Published {
+    snapshot: ArcSwap<Snapshot>,
+    changed: watch::Sender<()>,
+    is_settled: watch::Sender<bool>,
+}
+
+pub(crate) struct Runtimes {
+    published: Arc<Published>,
+    reloads: mpsc::Sender<Reload>,
+    plugins: Arc<Plugins>,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+    _stop_on_drop: DropGuard,
+}
 
 impl Runtimes {
     /// Returns once the config is read and a snapshot has every entry as `starting`. It waits for no runtime.
     pub(crate) async fn start(
-        _sources: Sources,
-        _plugins: Plugins,
-        _secrets: Arc<Secrets>,
-        _notices: Arc<Notices>,
+        sources: Sources,
+        plugins: Plugins,
+        secrets: Arc<Secrets>,
+        notices: Arc<Notices>,
     ) -> Self {
-        todo!()
+        let (published, plugins) = (Arc::<Published>::default(), Arc::new(plugins));
+        let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+        let (reloads, requested) = mpsc::channel(16);
+        let (readings, read) = mpsc::channel(1);
+        let coordinator = Coordinator::new(published.clone(), &sources.state_dir, secrets, notices, tasks.clone());
+        let loader = Loader::new(sources, plugins.clone());
+        tasks.spawn(coordinator.run(read, stop.clone()));
+        tasks.spawn(stop.clone().run_until_cancelled_owned(loader.run(requested, readings)));
+        let runtimes = Self { published, reloads, plugins, tasks, _stop_on_drop: stop.clone().drop_guard(), stop };
+        runtimes.reload().await;
+        runtimes
     }
 
     /// Takes no lock.
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
-        todo!()
+        self.published.snapshot.load_full()
     }
 
-    /// Changes each time that a new snapshot is published.
+    /// Changes each time that a new snapshot is published, unless only a `lastSeenAt` has moved.
     pub(crate) fn published(&self) -> watch::Receiver<()> {
-        todo!()
+        self.published.changed.subscribe()
     }
 
     /// Waits until no runtime is on its first probe and no plugin on its first inspection.
     pub(crate) async fn settled(&self) {
-        todo!()
+        self.published.is_settled.subscribe().wait_for(|is_settled| *is_settled).await.ok();
     }
 
     /// Reads the files now, and returns once a snapshot reflects them.
     pub(crate) async fn reload(&self) {
-        todo!()
+        self.request_reload(None).await;
     }
 
     /// Replaces a [`ConfigSource::Value`], as [`reload`](Self::reload) does for a file.
-    pub(crate) async fn set_config(&self, _json: serde_json::Value) {
-        todo!()
+    pub(crate) async fn set_config(&self, json: serde_json::Value) {
+        self.request_reload(Some(json)).await;
     }
 
     /// A run found the runtime unavailable: probe it without waiting for the next rescan.
-    pub(crate) fn suspect(&self, _runtime_id: &str) {
-        todo!()
+    pub(crate) fn suspect(&self, runtime_id: &str) {
+        if let Some(instance) = self.published.snapshot.load().instances.get(runtime_id) {
+            instance.suspected.notify_one();
+        }
     }
 
     /// Stops watching, lets go of every instance, and waits for the workers to exit.
     pub(crate) async fn shutdown(&self) {
-        todo!()
+        self.stop.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.plugins.shutdown().await;
+    }
+
+    async fn request_reload(&self, config: Option<serde_json::Value>) {
+        let (done, reflected) = oneshot::channel();
+        // Both fail only after a shutdown, when there is nothing to wait for.
+        self.reloads.send(Reload { config, done }).await.ok();
+        reflected.await.ok();
     }
 }

@@ -1,0 +1,128 @@
+//! Hints that the files may have changed. A hint is only a reason to look: the loader compares
+//! content, and polls as well, so a lost or needless one does no harm.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use arc_swap::ArcSwap;
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio::sync::Notify;
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+/// Watches folders, since a watch on a file ends when the file is saved by rename.
+pub(super) struct Watcher {
+    files: Vec<PathBuf>,
+    folder: Option<PathBuf>,
+    /// `None` when the system has no watches to spare.
+    backend: Option<RecommendedWatcher>,
+    watched: BTreeMap<PathBuf, Identity>,
+    interest: Arc<ArcSwap<Interest>>,
+}
+
+/// Tells a folder from a later one at the same path, which may reuse its inode.
+type Identity = (u64, u64, Option<SystemTime>);
+
+/// The paths, free of links, at which an event matters.
+#[derive(Default, PartialEq, Eq)]
+struct Interest {
+    entries: BTreeSet<PathBuf>,
+    /// Everything in it matters.
+    folder: Option<PathBuf>,
+}
+
+impl Watcher {
+    /// Watches nothing until [`renew`](Self::renew).
+    pub(super) fn new(files: Vec<PathBuf>, folder: Option<PathBuf>, hints: Arc<Notify>) -> Self {
+        let interest = Arc::<ArcSwap<Interest>>::default();
+        let current = interest.clone();
+        let on_event = move |event: notify::Result<notify::Event>| {
+            let interest = current.load();
+            if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(|path| interest.has(path))) {
+                hints.notify_one();
+            }
+        };
+        // A write counts when its file is closed, so that half a file is not read. Reads never count.
+        let kinds = (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE;
+        let backend = (!files.is_empty() || folder.is_some())
+            .then(|| RecommendedWatcher::new(on_event, notify::Config::default().with_event_kinds(kinds)))
+            .and_then(|made| made.inspect_err(|error| tracing::debug!(%error, "no file events; polling only")).ok());
+        Self { files, folder, backend, watched: BTreeMap::new(), interest }
+    }
+
+    /// Moves the watches to where the paths lead now. Call it before reading, so that no change falls between.
+    pub(super) fn renew(&mut self) {
+        let Some(backend) = &mut self.backend else { return };
+        let mut interest = Interest::default();
+        for file in &self.files {
+            follow(file, &mut interest.entries);
+        }
+        interest.folder = self.folder.as_ref().and_then(|folder| follow(folder, &mut interest.entries));
+        let parents = interest.entries.iter().filter_map(|entry| entry.parent());
+        let wanted: BTreeMap<_, _> = parents
+            .chain(interest.folder.as_deref())
+            .filter_map(|folder| Some((folder.to_owned(), identity(folder)?)))
+            .collect();
+        self.interest.store(Arc::new(interest));
+
+        for (folder, _) in self.watched.extract_if(.., |folder, identity| wanted.get(folder) != Some(identity)) {
+            // A folder that was deleted has taken its watch along.
+            backend.unwatch(&folder).ok();
+        }
+        for (folder, identity) in wanted {
+            if !self.watched.contains_key(&folder) && backend.watch(&folder, RecursiveMode::NonRecursive).is_ok() {
+                self.watched.insert(folder, identity);
+            }
+        }
+    }
+}
+
+impl Interest {
+    fn has(&self, path: &Path) -> bool {
+        self.entries.iter().any(|entry| entry.starts_with(path))
+            || self.folder.as_ref().is_some_and(|folder| path.starts_with(folder))
+    }
+}
+
+/// Resolves `path`, if it exists, and adds to `entries` whatever could change the outcome: each link on
+/// the way, and the end or the first part that is missing.
+fn follow(path: &Path, entries: &mut BTreeSet<PathBuf>) -> Option<PathBuf> {
+    let mut path = std::path::absolute(path).ok()?;
+    'links: for _ in 0..MOST_LINKS {
+        let (mut at, mut parts) = (PathBuf::new(), path.components());
+        while let Some(part) = parts.next() {
+            if part == Component::ParentDir {
+                at.pop();
+                continue;
+            }
+            let next = at.join(part);
+            match fs::symlink_metadata(&next) {
+                Ok(found) if found.is_symlink() => {
+                    path = at.join(fs::read_link(&next).ok()?).join(parts.as_path());
+                    entries.insert(next);
+                    continue 'links;
+                }
+                Ok(_) => at = next,
+                Err(_) => {
+                    entries.insert(next);
+                    return None;
+                }
+            }
+        }
+        entries.insert(at.clone());
+        return Some(at);
+    }
+    None
+}
+
+fn identity(folder: &Path) -> Option<Identity> {
+    let found = fs::metadata(folder).ok()?;
+    Some((found.dev(), found.ino(), found.created().ok()))
+}
