@@ -26,4 +26,6 @@ pub use catalog::{
 
 pub use config::Isolation;
 
+#[doc(hidden)]
+pub use plugins::Trial;
 pub use plugins::{PluginInfo, PluginSource, PluginState, enable_workers};

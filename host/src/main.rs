@@ -1,3 +1,5 @@
 //! The `hostler` command.
 
-fn main() {}
+fn main() {
+    hostler::enable_workers([]);
+}

@@ -7,6 +7,8 @@ mod description;
 mod entry;
 mod error;
 mod event;
+#[doc(hidden)]
+pub mod plugin;
 mod provider;
 mod run;
 mod table;

@@ -1,17 +1,63 @@
 //! Providers, from files or linked in, and the processes that they run in.
+//!
+//! ```text
+//! folder ─▶ admit (elf, stage, inspect) ─▶ Provider ─▶ Started ─▶ client ─▶ the ABI ─┬▶ library
+//!                                                                                    └▶ worker ─▶ library
+//! ```
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+mod admit;
+mod answers;
+mod client;
+mod elf;
+mod folder;
+mod info;
+mod library;
+mod log;
+mod provider;
+mod stage;
+mod trial;
+mod worker;
 
-use hostler_provider_api::{self as api, Definition, Entry, Manifest, RuntimeProvider};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use crate::{config::Isolation, model::words, secrets::Secrets};
+use hostler_provider_api::Definition;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::provider::{Provider, Started};
+use self::{
+    folder::{Folder, Listed},
+    worker::{Executable, Workers},
+};
+pub use self::{
+    info::{PluginInfo, PluginSource, PluginState},
+    trial::Trial,
+};
+use crate::secrets::Secrets;
+
+/// How long an instance gets to shut down: a little more than `command` gives its children.
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(7);
+
+/// The types that this executable can serve as a worker, once it has said that it can be one.
+static OWN_WORKER_TYPES: OnceLock<Vec<String>> = OnceLock::new();
 
 /// Call this first in `main`, so that the host can start this executable again as a worker.
 /// In a worker it never returns. `providers` are those that the program registers with its host.
-pub fn enable_workers(_providers: impl IntoIterator<Item = Definition>) {
-    todo!()
+///
+/// Workers are smallest when nothing has started a thread yet, so call it before making a tokio runtime.
+pub fn enable_workers(providers: impl IntoIterator<Item = Definition>) {
+    let providers: Vec<Definition> = providers.into_iter().collect();
+    worker::become_one_if_asked(&providers);
+    OWN_WORKER_TYPES.get_or_init(|| providers.iter().map(|own| own.manifest().type_name.clone()).collect());
+}
+
+fn bundled() -> Vec<Definition> {
+    vec![hostler_command::definition(), hostler_deepagents::definition(), hostler_fake::definition()]
 }
 
 pub(crate) struct Options {
@@ -27,30 +73,80 @@ pub(crate) struct Options {
     pub secrets: Arc<Secrets>,
 }
 
+/// What the providers of one host share.
+struct Context {
+    secrets: Arc<Secrets>,
+    /// Where the workers for files and bundled providers come from.
+    executable: Option<Executable>,
+    workers: Workers,
+    /// The instances that are shutting down.
+    stopping: TaskTracker,
+}
+
 /// The providers on offer, as the folder changes.
-pub(crate) struct Plugins {}
+pub(crate) struct Plugins {
+    context: Arc<Context>,
+    /// Of two with one type, the later wins.
+    linked: Vec<Arc<Provider>>,
+    folder: Arc<Folder>,
+}
 
 impl Plugins {
-    pub(crate) fn new(_options: Options) -> Self {
-        todo!()
+    pub(crate) fn new(options: Options) -> Self {
+        let own_types = OWN_WORKER_TYPES.get();
+        let named = options.worker_executable.map(Executable::Named);
+        let context = Arc::new(Context {
+            secrets: options.secrets,
+            executable: named.or(own_types.map(|_| Executable::Own)),
+            workers: Workers::default(),
+            stopping: TaskTracker::new(),
+        });
+        let bundled = bundled().into_iter().map(|definition| (definition, context.executable.clone()));
+        let registered = options.registered.into_iter().map(|definition| {
+            let served = own_types.is_some_and(|types| types.contains(&definition.manifest().type_name));
+            (definition, served.then_some(Executable::Own))
+        });
+        let linked = bundled
+            .chain(registered)
+            .map(|(definition, executable)| Arc::new(Provider::linked(context.clone(), definition, executable)))
+            .collect();
+        let folder = Arc::new(Folder::new(context.clone(), options.dir, &options.state_dir));
+        Self { context, linked, folder }
     }
 
     /// Looks at the folder again. It is cheap when nothing has changed, and never waits for the
     /// inspection of a file: see [`Scan::unsettled`].
     pub(crate) async fn scan(&self) -> Scan {
-        todo!()
+        let (files, unsettled) = self.folder.scan().await;
+        let linked = self.linked.iter().map(|provider| Listed::Usable { file: None, provider: provider.clone() });
+        let mut scan = Scan { unsettled, ..Scan::default() };
+        // From the last, since the last of a type wins.
+        for listed in linked.chain(files).rev() {
+            scan.add(listed);
+        }
+        scan.plugins.sort_by(|a, b| (&a.type_name, &a.file).cmp(&(&b.type_name, &b.file)));
+        scan
     }
 
     /// Returns when a scan is worth repeating: an inspection has ended, or a file that was being
     /// written has had time to settle. Cancel-safe.
     pub(crate) async fn progressed(&self) {
-        todo!()
+        self.folder.progressed().await;
+    }
+
+    /// Says whether any entry asks for `in-process`. In a program with no workers, only that lets
+    /// files be loaded, since a file has to be loaded to tell its type.
+    pub(crate) fn set_in_process_wanted(&self, wanted: bool) {
+        self.folder.allow_loading_here(wanted);
     }
 
     /// Waits, for a bounded time, until every worker whose [`Started`] was dropped has exited, and
     /// kills the rest.
     pub(crate) async fn shutdown(&self) {
-        todo!()
+        self.folder.close();
+        self.context.stopping.close();
+        timeout(SHUTDOWN_LIMIT, self.context.stopping.wait()).await.ok();
+        self.context.workers.kill_all().await;
     }
 }
 
@@ -64,80 +160,35 @@ pub(crate) struct Scan {
     pub unsettled: bool,
 }
 
-/// The code for one `type`. Its staged copy is kept while anything holds this.
-pub(crate) struct Provider {
-    pub manifest: Manifest,
-    /// The plugin file's hash; `None` for a provider that is linked in.
-    pub sha256: Option<String>,
-}
-
-impl Provider {
-    /// Makes an instance, within the entry's time-out. `None` is the default isolation.
-    pub(crate) async fn start(self: &Arc<Self>, _entry: Entry, _isolation: Option<Isolation>) -> api::Result<Started> {
-        todo!()
-    }
-}
-
-/// A live instance of a provider. Dropping it calls `shutdown` and ends its worker, in the background.
-///
-/// A call on a worker that is known to be dead fails with `Unavailable`, since nothing heard it.
-/// Calls and streams that its death cuts short fail with `Crashed`. Calls have no time-out of their own.
-pub(crate) struct Started {
-    pub provider: Arc<dyn RuntimeProvider>,
-    pub isolation: Isolation,
-    pub pid: Option<u32>,
-}
-
-impl Started {
-    /// Returns why the worker died, or was killed for not answering. In-process, it never returns.
-    pub(crate) fn died(&self) -> impl Future<Output = String> + Send + use<> {
-        async { todo!() }
-    }
-
-    pub(crate) fn is_dead(&self) -> bool {
-        todo!()
-    }
-}
-
-/// A plugin file or a bundled provider.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct PluginInfo {
-    /// The `type` that it provides, unless it was rejected before it said.
-    #[serde(rename = "type")]
-    pub type_name: Option<String>,
-    /// Its own version.
-    pub version: Option<String>,
-    /// Where it comes from.
-    pub source: PluginSource,
-    /// Its name in the plugins folder.
-    pub file: Option<String>,
-    /// The file's hash.
-    pub sha256: Option<String>,
-    /// Whether it is in effect.
-    pub state: PluginState,
-    /// Why it was rejected, and what to do.
-    pub error: Option<String>,
-}
-
-words! {
-    /// Where a provider comes from.
-    pub enum PluginSource {
-        /// It is linked into the program.
-        Bundled = "bundled",
-        /// It is a file in the plugins folder.
-        File = "file",
-    }
-}
-
-words! {
-    /// Whether a plugin is in effect.
-    pub enum PluginState {
-        /// New instances of its type use it.
-        Loaded = "loaded",
-        /// Another plugin of the same type wins.
-        Shadowed = "shadowed",
-        /// It cannot be used.
-        Rejected = "rejected",
+impl Scan {
+    fn add(&mut self, listed: Listed) {
+        let info = match listed {
+            Listed::Rejected { file, rejection } => PluginInfo {
+                type_name: None,
+                version: None,
+                source: PluginSource::File,
+                file: Some(file),
+                sha256: rejection.sha256,
+                state: PluginState::Rejected,
+                error: Some(rejection.reason),
+            },
+            Listed::Usable { file, provider } => {
+                let manifest = &provider.manifest;
+                let shadowed = self.providers.keys().any(|taken| taken.eq_ignore_ascii_case(&manifest.type_name));
+                if !shadowed {
+                    self.providers.insert(manifest.type_name.clone(), provider.clone());
+                }
+                PluginInfo {
+                    type_name: Some(manifest.type_name.clone()),
+                    version: Some(manifest.version.clone()),
+                    source: if file.is_some() { PluginSource::File } else { PluginSource::Bundled },
+                    file,
+                    sha256: provider.sha256.clone(),
+                    state: if shadowed { PluginState::Shadowed } else { PluginState::Loaded },
+                    error: None,
+                }
+            }
+        };
+        self.plugins.push(info);
     }
 }

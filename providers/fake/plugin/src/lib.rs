@@ -1,1 +1,3 @@
 //! Hostler's fake provider as a plugin file.
+
+hostler_provider_api::export_provider!(hostler_fake::definition());

@@ -1,0 +1,168 @@
+//! From a file of unknown quality to a provider, or to the reason why it is none.
+
+use std::{
+    collections::HashMap,
+    fs::{File, Metadata},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use hostler_provider_api::Manifest;
+use parking_lot::Mutex;
+use tokio::{sync::Semaphore, task::spawn_blocking, time::timeout};
+
+use super::{
+    Context, Provider, elf,
+    log::one_line,
+    provider::{self, Code},
+    stage::Staged,
+    worker::Source,
+};
+
+const INSPECTION_LIMIT: Duration = Duration::from_secs(10);
+const INSPECTIONS_AT_ONCE: usize = 16;
+const LARGEST_FILE: u64 = 2 << 30;
+const LONGEST_REASON: usize = 1_000;
+
+/// Why a file cannot be used.
+#[derive(Debug, Clone)]
+pub(super) struct Rejection {
+    /// One sentence, with the cure.
+    pub reason: String,
+    pub sha256: Option<String>,
+    pub fault: Fault,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fault {
+    /// It is as a file looks while it is written.
+    Unfinished,
+    /// It is the machine's, such as a full disk, and may pass.
+    Passing,
+    Lasting,
+}
+
+impl Rejection {
+    pub(super) fn new(fault: Fault, reason: impl AsRef<str>) -> Self {
+        Self { reason: one_line(reason.as_ref(), LONGEST_REASON), sha256: None, fault }
+    }
+}
+
+/// What changes whenever a file does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp {
+    identity: (u64, u64),
+    size: u64,
+    /// In seconds and nanoseconds since 1970. Unlike the time of modification, nobody can set it.
+    pub changed: (i64, i64),
+    pub mode: u32,
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(file: &Metadata) -> Self {
+        Self {
+            identity: (file.dev(), file.ino()),
+            size: file.len(),
+            changed: (file.ctime(), file.ctime_nsec()),
+            mode: file.mode(),
+        }
+    }
+}
+
+pub(super) struct Admission {
+    pub context: Arc<Context>,
+    pub staging_dir: PathBuf,
+    /// By hash, so that a file that is touched, renamed or copied again restarts nothing.
+    known: Mutex<HashMap<String, Weak<Provider>>>,
+    inspections: Semaphore,
+}
+
+impl Admission {
+    pub(super) fn new(context: Arc<Context>, state_dir: &Path) -> Self {
+        Self {
+            context,
+            staging_dir: state_dir.join("staged"),
+            known: Mutex::default(),
+            inspections: Semaphore::new(INSPECTIONS_AT_ONCE),
+        }
+    }
+
+    /// With no executable for workers, this loads the file into the host.
+    pub(super) async fn admit(&self, path: PathBuf) -> Result<Arc<Provider>, Rejection> {
+        let _turn = self.inspections.acquire().await;
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let dir = self.staging_dir.clone();
+        let staged = spawn_blocking(move || stage(&path, &dir))
+            .await
+            .map_err(|error| Rejection::new(Fault::Passing, format!("it could not be read: {error}")))??;
+        let sha256 = staged.sha256.clone();
+        if let Some(known) = self.known.lock().get(&sha256).and_then(Weak::upgrade) {
+            return Ok(known);
+        }
+        let provider = Arc::new(
+            self.inspect(&name, Arc::new(staged))
+                .await
+                .map_err(|rejection| Rejection { sha256: Some(sha256.clone()), ..rejection })?,
+        );
+        let mut known = self.known.lock();
+        known.retain(|_, provider| provider.strong_count() > 0);
+        known.insert(sha256, Arc::downgrade(&provider));
+        Ok(provider)
+    }
+
+    async fn inspect(&self, name: &str, staged: Arc<Staged>) -> Result<Provider, Rejection> {
+        let lasting = |reason: String| Rejection::new(Fault::Lasting, self.context.secrets.redact(&reason));
+        let code = Code::File(staged.clone());
+        let load = async {
+            let Some(executable) = &self.context.executable else {
+                let plugin = provider::load_here(&self.context, name, code.clone()).await.map_err(lasting)?;
+                return Ok((plugin.manifest.clone(), Some(plugin)));
+            };
+            let worker =
+                self.context.workers.spawn(executable, Source::File(&staged.path), name, &self.context.secrets);
+            let worker = worker.map_err(|reason| Rejection::new(Fault::Passing, reason))?;
+            Ok((worker.load().await.map_err(lasting)?, None))
+        };
+        let (manifest, loaded) = timeout(INSPECTION_LIMIT, load).await.map_err(|_| {
+            let limit = INSPECTION_LIMIT.as_secs();
+            lasting(format!("it was still loading after {limit} s: move slow work out of its load-time code"))
+        })??;
+        let manifest = read_manifest(&manifest).map_err(lasting)?;
+        Ok(Provider::new(self.context.clone(), manifest, code, self.context.executable.clone(), loaded))
+    }
+}
+
+fn stage(path: &Path, dir: &Path) -> Result<Staged, Rejection> {
+    let unreadable =
+        |error| Rejection::new(Fault::Passing, format!("it cannot be read ({error}): let the host's user read it"));
+    let unfinished = |reason| Rejection::new(Fault::Unfinished, reason);
+    let file = File::open(path).map_err(unreadable)?;
+    let stamp = || file.metadata().map(|metadata| Stamp::from(&metadata)).map_err(unreadable);
+    let before = stamp()?;
+    if before.size > LARGEST_FILE {
+        return Err(Rejection::new(Fault::Lasting, "it is larger than 2 GiB: strip its debug information"));
+    }
+    elf::check(&file).map_err(unfinished)?;
+    let staged = Staged::copy(&file, dir).map_err(|error| {
+        let reason =
+            format!("it cannot be copied to {} ({error}): make room there, or let the host write", dir.display());
+        Rejection::new(Fault::Passing, reason)
+    })?;
+    if stamp()? != before {
+        return Err(Rejection::new(Fault::Passing, "it changed while it was read: finish writing it"));
+    }
+    elf::check(&staged.file).map_err(unfinished)?;
+    Ok(staged)
+}
+
+fn read_manifest(json: &str) -> Result<Manifest, String> {
+    let manifest: Manifest = serde_json::from_str(json)
+        .map_err(|error| format!("its manifest cannot be read ({error}): rebuild it with `export_provider!`"))?;
+    let name = &manifest.type_name;
+    if name.is_empty() || name.len() > 100 || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        return Err(format!("its type {name:?} is not a name: give `Definition::new` one short word"));
+    }
+    Ok(manifest)
+}

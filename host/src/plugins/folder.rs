@@ -1,0 +1,264 @@
+//! Follows the files of the plugins folder, and remembers the last version of each that worked.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Once,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    task::spawn_blocking,
+    time::{Instant, sleep, timeout_at},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Context, Provider,
+    admit::{Admission, Fault, Rejection, Stamp},
+    stage,
+};
+
+/// A file is read once it has been left alone for this long, which is several ticks of the clock
+/// that stamps it: any later write then gives it another stamp.
+const QUIET: Duration = Duration::from_millis(25);
+/// A file that is not whole is taken to be on its way until it has been left alone for this long.
+const ABANDONED: Duration = Duration::from_secs(1);
+/// `install` and some copies delete a file before they write it again.
+const MISSING: Duration = Duration::from_millis(300);
+const RETRY: Duration = Duration::from_secs(5);
+const WRITABLE_BY_ALL: u32 = 0o002;
+
+pub(super) enum Listed {
+    Usable { file: Option<String>, provider: Arc<Provider> },
+    Rejected { file: String, rejection: Rejection },
+}
+
+/// What a name in the folder holds, or why it is not even read.
+type Sighting = Result<Stamp, String>;
+type Verdict = Result<Arc<Provider>, Rejection>;
+
+pub(super) struct Folder {
+    dir: Option<PathBuf>,
+    admission: Admission,
+    swept: Once,
+    /// Whether a file may be loaded into the host when there is no worker to inspect it.
+    load_here: AtomicBool,
+    state: Mutex<State>,
+    progress: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    files: BTreeMap<OsString, Tracked>,
+    closed: bool,
+}
+
+#[derive(Default)]
+struct Tracked {
+    seen: Option<Sighting>,
+    working: Option<Arc<Provider>>,
+    rejection: Option<Rejection>,
+    judging: Option<(oneshot::Receiver<Verdict>, AbortOnDropHandle<()>)>,
+    /// When to forget a file that is gone, or to try one again whose fault may have passed.
+    due: Option<Instant>,
+}
+
+impl Folder {
+    pub(super) fn new(context: Arc<Context>, dir: Option<PathBuf>, state_dir: &Path) -> Self {
+        Self {
+            dir,
+            admission: Admission::new(context, state_dir),
+            swept: Once::new(),
+            load_here: AtomicBool::new(false),
+            state: Mutex::default(),
+            progress: Notify::new(),
+        }
+    }
+
+    /// The files in the order of their names, and whether any is still to be judged.
+    pub(super) async fn scan(self: &Arc<Self>) -> (Vec<Listed>, bool) {
+        let Some(dir) = &self.dir else { return (Vec::new(), false) };
+        let (folder, listed_dir) = (self.clone(), dir.clone());
+        let sightings = spawn_blocking(move || {
+            folder.swept.call_once(|| stage::sweep(&folder.admission.staging_dir));
+            folder.look(&listed_dir)
+        });
+        let sightings = sightings.await.unwrap_or_else(|error| Err(error.into()));
+
+        let mut state = self.state.lock();
+        let mut listed = Vec::new();
+        match sightings {
+            Ok(sightings) if !state.closed => self.update(&mut state.files, dir, sightings),
+            Ok(_) => {}
+            // What was working stays, since the files may well be there.
+            Err(error) => listed.push(Listed::Rejected {
+                file: ".".to_owned(),
+                rejection: Rejection::new(
+                    Fault::Passing,
+                    format!("{} cannot be listed ({error}): make it a folder that the host may read", dir.display()),
+                ),
+            }),
+        }
+        state.files.values_mut().for_each(Tracked::take_verdict);
+        // A file that is gone may have been renamed to one that is being judged.
+        let judging = state.files.values().any(|file| file.judging.is_some());
+        state.files.retain(|_, file| file.seen.is_some() || file.working.is_some() && (judging || !file.is_due()));
+
+        for (name, tracked) in &state.files {
+            let file = name.to_string_lossy().into_owned();
+            listed
+                .extend(tracked.rejection.clone().map(|rejection| Listed::Rejected { file: file.clone(), rejection }));
+            listed.extend(tracked.working.clone().map(|provider| Listed::Usable { file: Some(file), provider }));
+        }
+        let unsettled = |file: &Tracked| file.seen.is_none() || file.judging.is_some() && file.due.is_none();
+        (listed, state.files.values().any(unsettled))
+    }
+
+    pub(super) async fn progressed(&self) {
+        let now = Instant::now();
+        let due = {
+            let state = self.state.lock();
+            let judging = state.files.values().any(|file| file.judging.is_some());
+            // What is overdue during an inspection waits for its end.
+            state.files.values().filter_map(|file| file.due).filter(|due| *due > now || !judging).min()
+        };
+        match due {
+            Some(due) => drop(timeout_at(due.max(now + QUIET), self.progress.notified()).await),
+            None => self.progress.notified().await,
+        }
+    }
+
+    pub(super) fn allow_loading_here(&self, allowed: bool) {
+        let before = self.load_here.swap(allowed, Ordering::Relaxed);
+        if before != allowed && self.admission.context.executable.is_none() {
+            self.progress.notify_one();
+        }
+    }
+
+    /// Ends the inspections, and lets go of the staged copies.
+    pub(super) fn close(&self) {
+        *self.state.lock() = State { files: BTreeMap::new(), closed: true };
+    }
+
+    fn look(&self, dir: &Path) -> io::Result<BTreeMap<OsString, Sighting>> {
+        let entries = match fs::read_dir(dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
+            entries => entries?,
+        };
+        let refusal = if Stamp::from(&fs::metadata(dir)?).mode & WRITABLE_BY_ALL != 0 {
+            Some(format!("every user may write to its folder: run `chmod o-w {}`", dir.display()))
+        } else if self.admission.context.executable.is_none() && !self.load_here.load(Ordering::Relaxed) {
+            Some(super::provider::NO_WORKERS.to_owned())
+        } else {
+            None
+        };
+        let mut sightings = BTreeMap::new();
+        for entry in entries {
+            let entry = entry?;
+            if is_plugin_name(&entry.file_name())
+                && let Some(sighting) = sight(&entry.path())
+            {
+                sightings.insert(entry.file_name(), refusal.clone().map_or(sighting, Err));
+            }
+        }
+        Ok(sightings)
+    }
+
+    fn update(
+        self: &Arc<Self>,
+        files: &mut BTreeMap<OsString, Tracked>,
+        dir: &Path,
+        sightings: BTreeMap<OsString, Sighting>,
+    ) {
+        for (_, gone) in files.iter_mut().filter(|(name, file)| file.seen.is_some() && !sightings.contains_key(*name)) {
+            *gone = Tracked { working: gone.working.take(), due: Some(Instant::now() + MISSING), ..Tracked::default() };
+        }
+        for (name, sighting) in sightings {
+            let path = dir.join(&name);
+            let file = files.entry(name).or_default();
+            if file.seen.as_ref() != Some(&sighting) {
+                *file = Tracked { seen: Some(sighting.clone()), working: file.working.take(), ..Tracked::default() };
+            } else if file.judging.is_some() || !file.is_due() {
+                continue;
+            }
+            match sighting {
+                Err(reason) => file.rejection = Some(Rejection::new(Fault::Lasting, reason)),
+                Ok(stamp) => {
+                    let (sender, verdict) = oneshot::channel();
+                    let folder = self.clone();
+                    let task = tokio::spawn(async move {
+                        sender.send(folder.judge(path, stamp).await).ok();
+                        folder.progress.notify_one();
+                    });
+                    file.judging = Some((verdict, AbortOnDropHandle::new(task)));
+                }
+            }
+        }
+    }
+
+    /// The scan that follows throws the verdict away if the file has changed meanwhile.
+    async fn judge(&self, path: PathBuf, stamp: Stamp) -> Verdict {
+        sleep(QUIET.saturating_sub(age(stamp))).await;
+        let verdict = self.admission.admit(path).await;
+        if verdict.as_ref().is_err_and(|rejection| rejection.fault == Fault::Unfinished) {
+            sleep(ABANDONED.saturating_sub(age(stamp))).await;
+        }
+        verdict
+    }
+}
+
+impl Tracked {
+    fn take_verdict(&mut self) {
+        let Some(verdict) = self.judging.as_mut().and_then(|(verdict, _)| verdict.try_recv().ok()) else { return };
+        (self.judging, self.rejection, self.due) = (None, None, None);
+        match verdict {
+            Ok(provider) => self.working = Some(provider),
+            Err(rejection) => {
+                self.due = (rejection.fault == Fault::Passing).then(|| Instant::now() + RETRY);
+                self.rejection = Some(rejection);
+            }
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.due.is_some_and(|due| due <= Instant::now())
+    }
+}
+
+/// `x.so` and `x.so.1.2`, but not `.x.so`, `x.so.tmp` or `x.so~`. Other systems' libraries count,
+/// so that they are rejected with a reason.
+fn is_plugin_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_lowercase();
+    let mut parts = name.rsplit('.').skip_while(|part| part.parse::<u8>().is_ok());
+    !name.starts_with(['.', '~', '#']) && matches!(parts.next(), Some("so" | "dylib" | "dll")) && parts.next().is_some()
+}
+
+fn sight(path: &Path) -> Option<Sighting> {
+    let metadata = match fs::metadata(path) {
+        Ok(metadata) => metadata,
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return None,
+        Err(error) => return Some(Err(format!("it cannot be opened ({error}): check its permissions, or its link"))),
+    };
+    let stamp = Stamp::from(&metadata);
+    Some(if !metadata.is_file() {
+        Err("it is not a regular file: put the `.so` file itself in the folder".to_owned())
+    } else if stamp.mode & WRITABLE_BY_ALL != 0 {
+        Err(format!("every user may write to it: run `chmod o-w {}`", path.display()))
+    } else {
+        Ok(stamp)
+    })
+}
+
+fn age(stamp: Stamp) -> Duration {
+    let (seconds, nanoseconds) = stamp.changed;
+    let changed = Duration::new(seconds.try_into().unwrap_or(0), nanoseconds.try_into().unwrap_or(0));
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(changed)
+}
