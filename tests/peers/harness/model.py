@@ -2,14 +2,13 @@
 
 import contextlib
 import json
+import select
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
-
-from .process import PATIENCE
 
 Json = dict[str, Any]
 
@@ -43,6 +42,8 @@ class ScriptedModel:
 
     def __init__(self) -> None:
         self.requests: list[Json] = []
+        # The requests whose caller left while their reply was held.
+        self.hang_ups: list[Json] = []
         self.respond: Callable[[Json], Reply | None] = lambda _: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *connection: _Handler(self, *connection))
         self.base_url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -69,7 +70,7 @@ class ScriptedModel:
 class _Handler(BaseHTTPRequestHandler):
     def __init__(self, model: ScriptedModel, *connection: Any):
         self.model = model
-        # A cancelled agent hangs up on a reply that was held.
+        # A cancelled agent may hang up at any moment.
         with contextlib.suppress(ConnectionError):
             super().__init__(*connection)
 
@@ -87,8 +88,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.model.requests.append(request)
         if (reply := self.model.respond(request)) is None:
             return self._refuse(400, "the script has no reply left")
-        if reply.hold:
-            reply.hold.wait(PATIENCE)
+        while reply.hold and not reply.hold.wait(0.05):
+            # The request has been read whole, so all that can still arrive is the connection's end.
+            if select.select([self.connection], [], [], 0)[0]:
+                return self.model.hang_ups.append(request)
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 0, "model": self.model.name}
         if not request.get("stream"):
             return self._send_json(200, head | _completion(reply))
