@@ -24,7 +24,7 @@ pub use catalog::{
     RuntimeInfo, RuntimeList, RuntimeState, SkippedRuntime, UnavailableRuntime,
 };
 
-pub use config::Isolation;
+pub use config::{ConfigReport, Isolation};
 
 #[doc(hidden)]
 pub use plugins::Trial;

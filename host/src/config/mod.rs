@@ -1,21 +1,67 @@
 //! Text to entries and findings. Nothing here does I/O.
+//!
+//! Bytes become a `document`, whose `outline` gives the entries. Each is read on its own (`entry`),
+//! `runtimes` settles them against each other and against their last good versions, `gateway` adds
+//! the implied one, and `settings` reads the rest.
 
+mod capability;
+mod document;
+mod dotenv;
+mod entry;
+mod finish;
+mod gateway;
 mod model;
+mod outline;
+mod problem;
+mod provider_keys;
+mod provider_schema;
+mod reader;
+mod readiness;
+mod report;
+mod request;
+mod resolve;
+mod routes;
+mod runtimes;
+mod schema;
+mod settings;
+mod spelling;
+#[cfg(test)]
+pub(crate) mod tests;
+mod text;
+mod variables;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use hostler_provider_api::Manifest;
 
-pub use self::model::Isolation;
-pub(crate) use self::model::{Config, Policy, Route, RuntimeEntry, Skipped};
+use self::resolve::{Context, Memory};
+pub use self::{model::Isolation, report::ConfigReport};
+pub(crate) use self::{
+    model::{Config, Policy, Route, RuntimeEntry, Skipped},
+    readiness::{CheckKind, McpServer, Readiness},
+    request::Probe,
+    resolve::resolve,
+    schema::schema,
+};
 
 /// What was found at a file's path.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum FileContent {
     Missing,
     /// Why it cannot be read.
     Unreadable(String),
     Bytes(Vec<u8>),
+}
+
+// The bytes hold secrets.
+impl fmt::Debug for FileContent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => f.write_str("Missing"),
+            Self::Unreadable(reason) => write!(f, "Unreadable({reason:?})"),
+            Self::Bytes(bytes) => write!(f, "Bytes({} of them)", bytes.len()),
+        }
+    }
 }
 
 /// Everything that a config is made from.
@@ -30,9 +76,4 @@ pub(crate) struct Inputs<'a> {
     pub env: &'a BTreeMap<String, String>,
     /// The providers that can be used, by type.
     pub manifests: &'a BTreeMap<String, &'a Manifest>,
-}
-
-/// Resolves the config. What has become invalid keeps its version from `previous`.
-pub(crate) fn resolve(_inputs: &Inputs<'_>, _previous: Option<&Config>) -> Config {
-    todo!()
 }

@@ -1,0 +1,114 @@
+//! The keys of an entry or capability that are not the host's: the provider's own, or mistakes.
+
+use jsonschema::{ValidationError, error::ValidationErrorKind};
+use serde_json::{Map, Value};
+
+use super::{
+    document::{Field, Kind, Node},
+    provider_schema::{Place, ProviderSchema, Shape},
+    reader::Reader,
+    spelling::{FLAGS, closest, did_you_mean, meant_entry_key, meant_flag, quote, same},
+};
+
+/// Reads the provider's keys at one place. `schema` is `None` when the provider is unknown.
+pub(super) struct ProviderKeys<'a> {
+    pub schema: Option<&'a ProviderSchema>,
+    pub place: Place,
+    /// The host's keys at that place, for suggestions.
+    pub host_keys: &'static [&'static str],
+}
+
+impl ProviderKeys<'_> {
+    /// `fields` are those of `owner` that the host did not take.
+    pub(super) fn read(&self, reader: &mut Reader<'_>, owner: &Node, fields: &[&Field]) -> Map<String, Value> {
+        let shape = self.schema.map(|schema| schema.shape(self.place)).unwrap_or_default();
+        let mut settings = Map::new();
+        let mut is_whole = true;
+        for field in fields {
+            let declared = shape.keys().find(|key| *key == field.key);
+            let declared = declared.or_else(|| shape.keys().find(|key| same(&field.key, key)));
+            if self.refuse_near_miss(reader, field, declared.is_some()) {
+                continue;
+            }
+            if declared.is_none() && !shape.covers_other_keys() && self.is_surely_unknown(field) {
+                reader.unknown_key(field, shape.keys().chain(self.host_keys.iter().copied()));
+            }
+            let key = declared.unwrap_or(&field.key);
+            let Some(mut value) = reader.value(&field.value) else {
+                is_whole = false;
+                continue;
+            };
+            shape.member(key).unquote(&mut value);
+            if settings.insert(key.to_owned(), value).is_some() {
+                reader.repeated(field);
+            }
+        }
+        if is_whole && !reader.is_disabled {
+            self.validate(reader, owner, &shape, &settings);
+        }
+        settings
+    }
+
+    /// A provider with no schema may take any key, so only one that looks like the host's is suspect.
+    fn is_surely_unknown(&self, field: &Field) -> bool {
+        self.schema.is_some_and(|schema| schema.root.is_some())
+            || closest(&field.key, self.host_keys.iter().copied()).is_some()
+    }
+
+    /// Overlooking one of these keys could let a run start without approval, so it is an error.
+    fn refuse_near_miss(&self, reader: &mut Reader<'_>, field: &Field, is_declared: bool) -> bool {
+        let key = quote(&field.key);
+        let is_flag = |field: &Field| FLAGS.iter().any(|flag| same(&field.key, flag));
+        let on_entry = self.place == Place::Entry;
+        let (message, hint) = if is_flag(field) {
+            (format!("{key} has no effect on a runtime as a whole"), "Put it on each capability that needs it.".into())
+        } else if is_declared {
+            return false;
+        } else if let Some(meant) = meant_entry_key(&field.key).filter(|_| on_entry) {
+            (format!("unknown key {key}"), did_you_mean(meant))
+        } else if let Some(flag) = meant_flag(&field.key) {
+            let place = if on_entry { " It belongs on a capability." } else { "" };
+            (format!("unknown key {key}"), did_you_mean(flag) + place)
+        } else if field.value.any(&|node| node.fields().iter().any(is_flag)) {
+            let hint = "Put the flag directly on a capability in \"capabilities\".";
+            (format!("the approval flag inside {key} has no effect there"), hint.into())
+        } else {
+            return false;
+        };
+        reader.error(field.at, message, hint);
+        true
+    }
+
+    fn validate(&self, reader: &mut Reader<'_>, owner: &Node, shape: &Shape<'_>, settings: &Map<String, Value>) {
+        let Some(validator) = self.schema.and_then(|schema| schema.validator(self.place)) else { return };
+        let settings = Value::Object(settings.clone());
+        for error in validator.iter_errors(&settings) {
+            let node = locate(owner, &error);
+            let (ValidationErrorKind::AdditionalProperties { unexpected }
+            | ValidationErrorKind::UnevaluatedProperties { unexpected }) = error.kind()
+            else {
+                let hint = "`hostler config --schema` shows what this provider takes.";
+                reader.error(node.at(), error.masked_with("the value").to_string(), hint);
+                continue;
+            };
+            for field in node.fields().iter().filter(|field| unexpected.contains(&field.key)) {
+                let meant = closest(&field.key, shape.keys().chain(self.host_keys.iter().copied()));
+                let hint = meant.filter(|_| error.instance_path().is_empty()).map(did_you_mean);
+                let hint = hint.unwrap_or_else(|| "This provider does not take it. Remove it.".to_owned());
+                reader.error(field.at, format!("unknown key {}", quote(&field.key)), hint);
+            }
+        }
+    }
+}
+
+/// The node that an error is about.
+fn locate<'n>(owner: &'n Node, error: &ValidationError<'_>) -> &'n Node {
+    error.instance_path().segments().fold(owner, |node, segment| {
+        let segment = segment.to_string();
+        let child = match &node.kind {
+            Kind::List(items) => segment.parse().ok().and_then(|index: usize| items.get(index)),
+            _ => node.fields().iter().find(|field| same(&field.key, &segment)).map(|field| &field.value),
+        };
+        child.unwrap_or(node)
+    })
+}
