@@ -1,1 +1,24 @@
 //! The Hostler provider for agents that speak the Agent Client Protocol.
+//!
+//! A run is one process and one turn: `session` opens or resumes the agent's session, `turn` prompts
+//! it, and `transcript` and `permission` translate what comes back.
+
+mod link;
+mod permission;
+mod prompt;
+mod provider;
+mod session;
+mod settings;
+mod tools;
+mod transcript;
+mod turn;
+mod wire;
+
+use hostler_provider_api::Definition;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The provider of the type `acp`.
+pub fn definition() -> Definition {
+    Definition::new("acp", VERSION, provider::Acp::new).with_schema(settings::schema())
+}

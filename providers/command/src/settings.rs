@@ -69,16 +69,7 @@ pub(crate) fn schema() -> Value {
 
 pub(crate) fn offers(entry: &Entry) -> Result<Offers<Settings>> {
     let keys: EntryKeys = entry.parse()?;
-    let offers = if entry.capabilities.is_empty() {
-        vec![offer(entry, &keys, Capability::new("agent.run")).map_err(Error::invalid_config)?]
-    } else {
-        let declared = |capability: &Capability| {
-            offer(entry, &keys, capability.clone())
-                .map_err(|reason| Error::invalid_config(format_args!("capability \"{}\": {reason}", capability.name)))
-        };
-        entry.capabilities.iter().map(declared).collect::<Result<_>>()?
-    };
-    Ok(Offers::new(entry.id.clone(), offers))
+    Offers::new(entry, Capability::new("agent.run"), |capability| offer(entry, &keys, capability))
 }
 
 fn offer(entry: &Entry, entry_keys: &EntryKeys, mut capability: Capability) -> Result<Offer<Settings>, String> {

@@ -1,6 +1,6 @@
 //! An entry's capabilities, each served while its programs are installed.
 
-use hostler_provider_api::{Capability, Description, Error, Result, RunRequest};
+use hostler_provider_api::{Capability, Description, Entry, Error, Result, RunRequest};
 
 use crate::{Invocation, Program};
 
@@ -36,11 +36,21 @@ pub struct Offers<T> {
 }
 
 impl<T> Offers<T> {
-    /// The offers of the runtime with this id.
-    pub fn new(runtime: String, mut offers: Vec<Offer<T>>) -> Self {
+    /// Makes an offer of each capability that the entry declares, or else of `default`.
+    pub fn new(
+        entry: &Entry,
+        default: Capability,
+        offer: impl Fn(Capability) -> Result<Offer<T>, String>,
+    ) -> Result<Self> {
+        let declared = entry.capabilities.iter().map(|capability| {
+            offer(capability.clone()).map_err(|reason| format!("capability \"{}\": {reason}", capability.name))
+        });
+        let offers: Result<Vec<_>, _> =
+            if entry.capabilities.is_empty() { offer(default).map(|offer| vec![offer]) } else { declared.collect() };
+        let mut offers = offers.map_err(Error::invalid_config)?;
         // A capability's own keys may hold secrets, and are nobody else's business.
         offers.iter_mut().for_each(|offer| offer.capability.settings.clear());
-        Self { runtime, offers }
+        Ok(Self { runtime: entry.id.clone(), offers })
     }
 
     /// The runtime is up while it serves anything.

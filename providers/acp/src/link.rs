@@ -1,0 +1,152 @@
+//! The connection to one agent, as a sequence of things that happen.
+//!
+//! The connection moves only while [`Link::next`] is awaited. So an agent that writes faster than the
+//! host records blocks on its pipe, and nothing piles up here.
+
+use std::future::pending;
+
+use agent_client_protocol::{
+    Agent, BoxFuture, Client, Error, ErrorCode, JsonRpcRequest, is_connection_terminated, is_incoming_transport_closed,
+    on_receive_notification, on_receive_request,
+    v1::{
+        ConnectionTo, Responder,
+        schema::{
+            CancelNotification, RequestPermissionRequest, RequestPermissionResponse, SessionId, SessionNotification,
+        },
+    },
+};
+use futures_util::FutureExt;
+use hostler_process::{Output, cut};
+use serde_json::Value;
+use tokio::{
+    process::ChildStdin,
+    sync::{mpsc, oneshot},
+};
+
+use crate::wire;
+
+const ERROR_BYTES: usize = 4096;
+
+/// Why a conversation ended early.
+pub(crate) enum Fault {
+    /// The agent's output ended. Its exit tells why.
+    Closed,
+    Failed(String),
+}
+
+/// The wait for the agent's answer to a request.
+pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
+
+/// What the agent sends of its own accord. Any other request of its gets "method not found".
+pub(crate) enum Incoming {
+    Update(Box<SessionNotification>),
+    Permission(Box<RequestPermissionRequest>, Responder<RequestPermissionResponse>),
+}
+
+pub(crate) enum Next<T> {
+    Incoming(Incoming),
+    Reply(T),
+}
+
+pub(crate) struct Link {
+    agent: ConnectionTo<Agent>,
+    /// The connection's own work, until that has ended.
+    driver: Option<BoxFuture<'static, Result<(), Error>>>,
+    inbox: mpsc::UnboundedReceiver<Incoming>,
+}
+
+impl Link {
+    pub(crate) async fn connect(stdin: ChildStdin, stdout: Output) -> Result<Self, Fault> {
+        let (updates, inbox) = mpsc::unbounded_channel();
+        let permissions = updates.clone();
+        let (connected, agent) = oneshot::channel();
+        let mut driver = Client
+            .v1()
+            .name("hostler")
+            .on_receive_notification(
+                async move |update: SessionNotification, _| {
+                    let _ = updates.send(Incoming::Update(Box::new(update)));
+                    Ok(())
+                },
+                on_receive_notification!(),
+            )
+            .on_receive_request(
+                async move |request: RequestPermissionRequest, responder, _| {
+                    let _ = permissions.send(Incoming::Permission(Box::new(request), responder));
+                    Ok(())
+                },
+                on_receive_request!(),
+            )
+            .connect_with(wire::transport(stdin, stdout), async |agent: ConnectionTo<Agent>| {
+                let _ = connected.send(agent);
+                pending().await
+            })
+            .boxed();
+        tokio::select! {
+            Ok(agent) = agent => Ok(Self { agent, driver: Some(driver), inbox }),
+            _ = &mut driver => Err(Fault::Closed),
+        }
+    }
+
+    pub(crate) fn send<R: JsonRpcRequest>(&self, request: R) -> Reply<R::Response> {
+        self.agent.send_request(request).block_task().boxed()
+    }
+
+    pub(crate) fn cancel(&self, session: SessionId) {
+        // If the connection has gone, so has the turn.
+        let _ = self.agent.send_notification(CancelNotification::new(session));
+    }
+
+    /// The agent's next message, in the order sent, or at last `reply`. Dropping the future loses nothing.
+    pub(crate) async fn next<T>(&mut self, reply: &mut Reply<T>) -> Result<Next<T>, Fault> {
+        loop {
+            let Self { driver, inbox, .. } = self;
+            let is_over = driver.is_none();
+            let drive = async {
+                match driver {
+                    Some(driver) => driver.await,
+                    None => Ok(()),
+                }
+            };
+            let ended = tokio::select! {
+                biased;
+                Some(incoming) = inbox.recv() => return Ok(Next::Incoming(incoming)),
+                reply = &mut *reply => return reply.map(Next::Reply).map_err(fault),
+                ended = drive => ended,
+            };
+            self.driver = None;
+            match ended {
+                Err(error) if !is_incoming_transport_closed(&error) => {
+                    return Err(Fault::Failed(format!("the connection to the agent broke: {}", describe(&error))));
+                }
+                _ if is_over => return Err(Fault::Closed),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn fault(error: Error) -> Fault {
+    if is_incoming_transport_closed(&error) || is_connection_terminated(&error) {
+        return Fault::Closed;
+    }
+    let reason = describe(&error);
+    Fault::Failed(if error.code == ErrorCode::AUTH_REQUIRED {
+        format!(
+            "the agent needs a login ({reason}): start it once in a terminal and log in, as the user that runs \
+             Hostler, or name its API key's variable in \"inheritEnv\""
+        )
+    } else {
+        format!("the agent answered with an error: {reason}")
+    })
+}
+
+/// The message is often just "Internal error", with the cause in `data`.
+fn describe(error: &Error) -> String {
+    let text = match error.data.as_ref().map(|data| data.get("details").unwrap_or(data)) {
+        None | Some(Value::Null) => error.message.clone(),
+        Some(Value::String(details)) => format!("{}: {details}", error.message),
+        Some(data) => format!("{}: {data}", error.message),
+    };
+    cut(&text, ERROR_BYTES).to_owned()
+}

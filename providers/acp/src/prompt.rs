@@ -1,0 +1,110 @@
+//! A run's request in the protocol's terms.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use agent_client_protocol::v1::schema::{HttpHeader, McpServer, McpServerHttp, McpServerSse, Meta};
+use hostler_provider_api::{Error, Result, RunRequest};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::session::Saved;
+
+pub(crate) struct Prompt {
+    pub objective: String,
+    pub system_prompt: Option<String>,
+    pub directory: PathBuf,
+    pub mcp_servers: Vec<McpServer>,
+    /// The session that a follow-up resumes.
+    pub earlier: Option<Saved>,
+    /// What the protocol has no field for.
+    pub meta: Meta,
+}
+
+impl Prompt {
+    /// Refuses a request that no agent could be given.
+    pub(crate) fn new(request: RunRequest, directory: &Path) -> Result<Self> {
+        if directory.to_str().is_none() {
+            let directory = directory.display();
+            return Err(Error::refused(format_args!("ACP cannot name {directory}, which is not UTF-8: rename it")));
+        }
+        let mut extra = Meta::new();
+        let fields = [
+            ("arguments", Some(request.arguments).filter(|arguments| !arguments.is_empty()).map(Value::from)),
+            ("workspace", request.workspace),
+            ("model", request.model),
+            ("language", request.language),
+            ("memoryScope", request.memory_scope),
+        ];
+        extra.extend(fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        let mut meta = Meta::from_iter([("hostler".to_owned(), json!(extra))]);
+        meta.extend(request.traceparent.map(|parent| ("traceparent".to_owned(), parent.into())));
+
+        Ok(Self {
+            objective: request.objective,
+            system_prompt: match request.system_prompt {
+                None | Some(Value::Null) => None,
+                Some(Value::String(text)) => Some(text),
+                Some(_) => return Err(Error::refused("an ACP agent takes \"systemPrompt\" only as a string")),
+            },
+            mcp_servers: request.mcp.map(mcp_servers).transpose()?.unwrap_or_default(),
+            earlier: request.session.map(|session| earlier(session, directory)).transpose()?,
+            directory: directory.to_owned(),
+            meta,
+        })
+    }
+}
+
+fn earlier(session: Value, directory: &Path) -> Result<Saved> {
+    let saved = Saved::deserialize(session)
+        .map_err(|_| Error::refused("the earlier run's session is not an ACP agent's: start a new run"))?;
+    if saved.directory != directory {
+        let (then, now) = (saved.directory.display(), directory.display());
+        return Err(Error::refused(format_args!(
+            "the earlier run worked in {then}, and this one would in {now}: start a new run"
+        )));
+    }
+    Ok(saved)
+}
+
+/// A server that a request names. One with a command is not among them: a caller cannot choose a program.
+#[derive(Deserialize)]
+struct RemoteServer {
+    name: String,
+    url: String,
+    #[serde(rename = "type", alias = "transport")]
+    transport: Option<String>,
+    headers: Option<Headers>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Headers {
+    Object(BTreeMap<String, String>),
+    List(Vec<HttpHeader>),
+}
+
+fn mcp_servers(mcp: Value) -> Result<Vec<McpServer>> {
+    let servers = Option::<Vec<RemoteServer>>::deserialize(mcp).map_err(|_| {
+        Error::refused(
+            "an ACP agent takes \"mcp\" as an array of {name, url, headers}. A server that is started by a command \
+             belongs in the agent's own settings",
+        )
+    })?;
+    let translate = |RemoteServer { name, url, transport, headers }| {
+        let headers = match headers {
+            None => Vec::new(),
+            Some(Headers::List(headers)) => headers,
+            Some(Headers::Object(headers)) => {
+                headers.into_iter().map(|(name, value)| HttpHeader::new(name, value)).collect()
+            }
+        };
+        match transport.as_deref() {
+            Some("sse") => McpServer::Sse(McpServerSse::new(name, url).headers(headers)),
+            _ => McpServer::Http(McpServerHttp::new(name, url).headers(headers)),
+        }
+    };
+    Ok(servers.into_iter().flatten().map(translate).collect())
+}

@@ -1,0 +1,105 @@
+//! The provider: it starts the agent for each run, and sees that the agent ends with it.
+
+use std::time::Duration;
+
+use hostler_process::{Child, Offers, STOP_TIME};
+use hostler_provider_api::{
+    Capability, Decision, Description, Entry, Error, EventStream, Outcome, Result, Run, RunRequest, RunState, RunTable,
+    RuntimeProvider, async_trait,
+};
+use tokio::time::timeout;
+
+use crate::{
+    link::{Fault, Link},
+    prompt::Prompt,
+    session, settings,
+    turn::{self, CANCEL_TIME},
+};
+
+/// How long an agent has to save its session and exit once its stdin is closed.
+const EXIT_TIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Acp {
+    offers: Offers<()>,
+    runs: RunTable,
+}
+
+impl Acp {
+    pub(crate) fn new(entry: Entry) -> Result<Self> {
+        Ok(Self { offers: settings::offers(&entry)?, runs: RunTable::with_grace(CANCEL_TIME + EXIT_TIME + STOP_TIME) })
+    }
+}
+
+#[async_trait]
+impl RuntimeProvider for Acp {
+    async fn describe(&self) -> Result<Description> {
+        let mut description = self.offers.describe();
+        // Two agents in one checkout collide.
+        description.limits.recommended_concurrency = Some(1);
+        description.limits.max_concurrency = Some(1);
+        Ok(description)
+    }
+
+    async fn discover_capabilities(&self) -> Result<Vec<Capability>> {
+        self.offers.discover()
+    }
+
+    async fn execute(&self, request: RunRequest) -> Result<RunState> {
+        let invocation = match self.offers.find(&request)?.invocation(&request) {
+            Ok(invocation) => invocation,
+            Err(error) if error.is_not_started() => return Err(error),
+            // Returned from here, it would say that the agent may have run.
+            Err(error) => return Ok(self.runs.spawn(|_| async { Err(error) })),
+        };
+        let prompt = Prompt::new(request, invocation.directory())?;
+        let child = invocation.start().await?;
+        Ok(self.runs.spawn(|run| attend(run, child, prompt)))
+    }
+
+    async fn status(&self, run_id: &str) -> Result<RunState> {
+        self.runs.status(run_id)
+    }
+
+    async fn cancel(&self, run_id: &str) -> Result<()> {
+        self.runs.cancel(run_id).await
+    }
+
+    async fn subscribe(&self, run_id: &str) -> Result<EventStream> {
+        self.runs.subscribe(run_id)
+    }
+
+    async fn approve(&self, run_id: &str, decision: Decision) -> Result<()> {
+        self.runs.approve(run_id, decision)
+    }
+
+    async fn release(&self, run_id: &str) -> Result<()> {
+        self.runs.release(run_id)
+    }
+
+    async fn target(&self, request: &RunRequest) -> Result<Option<String>> {
+        Ok(Some(self.offers.find(request)?.invocation(request)?.to_string()))
+    }
+
+    async fn shutdown(&self) -> Result<()> {
+        self.runs.cancel_all().await;
+        Ok(())
+    }
+}
+
+async fn attend(run: Run, Child { stdin, stdout, process }: Child, prompt: Prompt) -> Result<Outcome> {
+    let conversation = async {
+        let mut link = Link::connect(stdin, stdout).await?;
+        let session = tokio::select! {
+            () = run.cancelled() => return Ok(Outcome::Cancelled),
+            session = session::open(&mut link, &prompt) => session?,
+        };
+        turn::take(&run, &mut link, session, prompt).await
+    };
+    let ended = conversation.await;
+    let _ = timeout(EXIT_TIME, process.exited()).await;
+    let exit = process.stop().await;
+    ended.map_err(|fault| match fault {
+        Fault::Closed => Error::failed(format_args!("the agent stopped before it had answered. It {exit}")),
+        Fault::Failed(reason) => Error::failed(reason),
+    })
+}

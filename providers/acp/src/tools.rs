@@ -1,0 +1,172 @@
+//! Tool calls, which the agent describes bit by bit, as one start and one finish each.
+
+use std::collections::VecDeque;
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate,
+};
+use hostler_process::cut;
+use hostler_provider_api::Event;
+use serde_json::{Value, json};
+
+/// Past either bound, the oldest call is taken for finished.
+const MAX_OPEN_CALLS: usize = 1024;
+const MAX_OPEN_BYTES: usize = 32 << 20;
+const SUMMARY_BYTES: usize = 4096;
+
+/// All that is known of one call.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub fields: ToolCall,
+    truncated: bool,
+    started: bool,
+    asked: bool,
+    denied: bool,
+    bytes: usize,
+}
+
+impl Call {
+    fn new(id: ToolCallId) -> Self {
+        Self { fields: ToolCall::new(id, ""), truncated: false, started: false, asked: false, denied: false, bytes: 0 }
+    }
+
+    /// The protocol's word for it, such as `edit` or `execute`.
+    pub(crate) fn kind(&self) -> String {
+        json!(self.fields.kind).as_str().unwrap_or("other").to_owned()
+    }
+
+    pub(crate) fn tool(&self) -> String {
+        self.fields.name.clone().unwrap_or_else(|| self.kind())
+    }
+
+    pub(crate) fn paths(&self) -> Value {
+        self.fields.locations.iter().map(|location| location.path.to_string_lossy()).collect()
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let texts = self.fields.content.iter().filter_map(|content| match content {
+            ToolCallContent::Content(content) => match &content.content {
+                ContentBlock::Text(block) => Some(block.text.as_str()),
+                _ => None,
+            },
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// Marks an event about this call if part of the call was lost.
+    pub(crate) fn mark(&self, event: Event) -> Event {
+        if self.truncated { event.with("truncated", true) } else { event }
+    }
+
+    /// Some agents announce a call while the model is still writing its arguments.
+    fn is_described(&self) -> bool {
+        let ToolCall { status, raw_input, content, locations, .. } = &self.fields;
+        let has_input = raw_input.as_ref().is_some_and(|input| *input != json!({}));
+        *status != ToolCallStatus::Pending || has_input || !content.is_empty() || !locations.is_empty()
+    }
+
+    fn start(&mut self, events: &mut Vec<Event>) {
+        if !std::mem::replace(&mut self.started, true) {
+            let event = Event::tool_started(self.tool(), &*self.fields.tool_call_id.0)
+                .with("kind", self.kind())
+                .with("title", self.fields.title.as_str())
+                .with("paths", self.paths())
+                .with("args", self.fields.raw_input.clone().unwrap_or_else(|| json!({})));
+            events.push(self.mark(event));
+        }
+    }
+
+    fn finish(mut self, events: &mut Vec<Event>) {
+        self.start(events);
+        let mut text = self.text();
+        if text.is_empty() {
+            text = self.fields.raw_output.as_ref().map(Value::to_string).unwrap_or_default();
+        }
+        let summary = cut(&text, SUMMARY_BYTES);
+        self.truncated |= summary.len() < text.len();
+        let event = Event::tool_finished(self.tool(), &*self.fields.tool_call_id.0).with("kind", self.kind());
+        events.push(self.mark(match self.fields.status {
+            // Some agents report a rejected call as completed.
+            _ if self.denied => event.with("error", "denied"),
+            ToolCallStatus::Failed => event.with("error", if summary.is_empty() { "failed" } else { summary }),
+            _ => event.with("resultSummary", summary),
+        }));
+    }
+}
+
+/// The calls that have not finished, oldest first.
+#[derive(Default)]
+pub(crate) struct Calls(VecDeque<Call>);
+
+impl Calls {
+    pub(crate) fn update(&mut self, update: ToolCallUpdate, truncated: bool, events: &mut Vec<Event>) {
+        let at = self.position(&update.tool_call_id);
+        // Without a title it is no new call, but a late word on one that has finished.
+        if at.is_none() && update.fields.title.is_none() {
+            return;
+        }
+        let at = self.merge(at, update, truncated);
+        if matches!(self.0[at].fields.status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
+            self.0.remove(at).into_iter().for_each(|call| call.finish(events));
+        } else if self.0[at].is_described() {
+            self.0[at].start(events);
+        }
+        self.shed(events);
+    }
+
+    /// The call that a permission request is about, with what the request adds to it.
+    pub(crate) fn ask_about(&mut self, update: ToolCallUpdate, truncated: bool, events: &mut Vec<Event>) -> Call {
+        let at = self.position(&update.tool_call_id).or_else(|| self.position_of_twin(&update));
+        let at = self.merge(at, update, truncated);
+        self.0[at].asked = true;
+        self.0[at].start(events);
+        let call = self.0[at].clone();
+        self.shed(events);
+        call
+    }
+
+    pub(crate) fn deny(&mut self, id: &ToolCallId) {
+        if let Some(at) = self.position(id) {
+            self.0[at].denied = true;
+        }
+    }
+
+    /// Finishes the calls whose end the agent never reported.
+    pub(crate) fn finish_all(&mut self, events: &mut Vec<Event>) {
+        self.0.drain(..).for_each(|call| call.finish(events));
+    }
+
+    fn position(&self, id: &ToolCallId) -> Option<usize> {
+        self.0.iter().position(|call| call.fields.tool_call_id == *id)
+    }
+
+    /// Some agents ask under another id than the call's own, and leave out its kind.
+    fn position_of_twin(&self, update: &ToolCallUpdate) -> Option<usize> {
+        self.0.iter().position(|Call { fields, asked, .. }| {
+            let is_same = match &fields.raw_input {
+                Some(input) if *input != json!({}) => update.fields.raw_input.as_ref() == Some(input),
+                _ => update.fields.title.as_ref() == Some(&fields.title),
+            };
+            is_same && !asked && fields.status == ToolCallStatus::Pending
+        })
+    }
+
+    fn merge(&mut self, at: Option<usize>, update: ToolCallUpdate, truncated: bool) -> usize {
+        let at = at.unwrap_or_else(|| {
+            self.0.push_back(Call::new(update.tool_call_id));
+            self.0.len() - 1
+        });
+        let call = &mut self.0[at];
+        call.fields.update(update.fields);
+        call.truncated |= truncated;
+        call.bytes = serde_json::to_vec(&call.fields).map_or(0, |json| json.len());
+        at
+    }
+
+    fn shed(&mut self, events: &mut Vec<Event>) {
+        while self.0.len() > MAX_OPEN_CALLS || self.0.iter().map(|call| call.bytes).sum::<usize>() > MAX_OPEN_BYTES {
+            self.0.pop_front().into_iter().for_each(|call| call.finish(events));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The agent's updates, as events and a result. It does no I/O.
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, Cost, EmbeddedResourceResource, Plan, PlanEntryStatus, SessionNotification, SessionUpdate,
+    ToolCallId, ToolCallUpdate, Usage,
+};
+use hostler_process::{Content, EVENT_TEXT_BYTES, cut};
+use hostler_provider_api::{Event, EventKind};
+use serde_json::{Value, json};
+
+use crate::{
+    tools::{Call, Calls},
+    wire,
+};
+
+#[derive(Default)]
+pub(crate) struct Transcript {
+    events: Vec<Event>,
+    calls: Calls,
+    content: Content,
+    speech: Speech,
+    session_cost: f64,
+}
+
+/// Where the agent's answer stands. What it says before and after a tool call are two paragraphs.
+#[derive(Default, PartialEq)]
+enum Speech {
+    #[default]
+    AtLineStart,
+    MidLine,
+    Interrupted,
+}
+
+impl Transcript {
+    pub(crate) fn new(session_cost: f64) -> Self {
+        Self { session_cost, ..Self::default() }
+    }
+
+    pub(crate) fn update(&mut self, notification: SessionNotification) {
+        let truncated = wire::is_truncated(notification.meta.as_ref());
+        match notification.update {
+            SessionUpdate::AgentMessageChunk(chunk) => self.say(&text(chunk.content), truncated),
+            SessionUpdate::AgentThoughtChunk(chunk) => self.push_text(EventKind::AgentThinking, &text(chunk.content)),
+            SessionUpdate::ToolCall(call) => self.update_call(call.into(), truncated),
+            SessionUpdate::ToolCallUpdate(update) => self.update_call(update, truncated),
+            SessionUpdate::Plan(plan) if !plan.entries.is_empty() => {
+                self.events.push(Event::thinking(checklist(&plan)).with("plan", json!(plan.entries)));
+            }
+            SessionUpdate::UsageUpdate(usage) => usage.cost.into_iter().for_each(|cost| self.spend(&cost)),
+            _ => {}
+        }
+    }
+
+    /// See [`Calls::ask_about`].
+    pub(crate) fn ask_about(&mut self, call: ToolCallUpdate, truncated: bool) -> Call {
+        self.interrupt();
+        self.calls.ask_about(call, truncated, &mut self.events)
+    }
+
+    pub(crate) fn deny(&mut self, call: &ToolCallId) {
+        self.calls.deny(call);
+    }
+
+    pub(crate) fn end(&mut self, usage: Option<&Usage>) {
+        self.calls.finish_all(&mut self.events);
+        if let Some(usage) = usage {
+            let mut event =
+                Event::new("usage").with("inputTokens", usage.input_tokens).with("outputTokens", usage.output_tokens);
+            event.fields.extend(usage.cached_read_tokens.map(|tokens| ("cachedTokens".to_owned(), tokens.into())));
+            self.events.push(event);
+        }
+    }
+
+    pub(crate) fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub(crate) fn session_cost(&self) -> f64 {
+        self.session_cost
+    }
+
+    pub(crate) fn into_result(self) -> Value {
+        self.content.into_result()
+    }
+
+    fn say(&mut self, text: &str, truncated: bool) {
+        if text.is_empty() {
+            return;
+        }
+        if self.speech == Speech::Interrupted {
+            self.content.push("\n\n");
+        }
+        self.speech = if text.ends_with('\n') { Speech::AtLineStart } else { Speech::MidLine };
+        self.content.push(text);
+        if truncated {
+            self.content.mark_truncated();
+        }
+        self.push_text(EventKind::Message, text);
+    }
+
+    fn interrupt(&mut self) {
+        if self.speech == Speech::MidLine {
+            self.speech = Speech::Interrupted;
+        }
+    }
+
+    fn push_text(&mut self, kind: EventKind, text: &str) {
+        let kept = cut(text, EVENT_TEXT_BYTES);
+        if !kept.is_empty() {
+            let event = Event::new(kind).with("content", kept);
+            self.events.push(if kept.len() < text.len() { event.with("truncated", true) } else { event });
+        }
+    }
+
+    fn update_call(&mut self, update: ToolCallUpdate, truncated: bool) {
+        let before = self.events.len();
+        self.calls.update(update, truncated, &mut self.events);
+        if self.events[before..].iter().any(|event| event.kind == EventKind::ToolStarted) {
+            self.interrupt();
+        }
+    }
+
+    fn spend(&mut self, total: &Cost) {
+        if total.currency != "USD" || total.amount <= 0.0 {
+            return;
+        }
+        // A total that has fallen is one that the agent began again when it was restarted.
+        let spent = if total.amount < self.session_cost { total.amount } else { total.amount - self.session_cost };
+        self.session_cost = total.amount;
+        if spent > 0.0 {
+            self.events.push(Event::new("usage").with("costUsd", spent));
+        }
+    }
+}
+
+fn text(block: ContentBlock) -> String {
+    match block {
+        ContentBlock::Text(block) => block.text,
+        ContentBlock::ResourceLink(link) => link.uri,
+        ContentBlock::Resource(embedded) => match embedded.resource {
+            EmbeddedResourceResource::TextResourceContents(resource) => resource.text,
+            _ => "[binary resource]".to_owned(),
+        },
+        ContentBlock::Image(_) => "[image]".to_owned(),
+        ContentBlock::Audio(_) => "[audio]".to_owned(),
+        _ => String::new(),
+    }
+}
+
+fn checklist(plan: &Plan) -> String {
+    let mark = |status: &PlanEntryStatus| match status {
+        PlanEntryStatus::Completed => 'x',
+        PlanEntryStatus::InProgress => '~',
+        _ => ' ',
+    };
+    plan.entries.iter().map(|entry| format!("[{}] {}\n", mark(&entry.status), entry.content)).collect()
+}
