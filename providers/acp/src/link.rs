@@ -39,10 +39,11 @@ pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
 
 /// What the agent sends of its own accord. Any other request of its gets "method not found".
 pub(crate) enum Incoming {
-    Update(Box<SessionNotification>),
-    Permission(Box<RequestPermissionRequest>, Responder<RequestPermissionResponse>),
+    Update(SessionNotification),
+    Permission(RequestPermissionRequest, Responder<RequestPermissionResponse>),
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub(crate) enum Next<T> {
     Incoming(Incoming),
     Reply(T),
@@ -65,14 +66,14 @@ impl Link {
             .name("hostler")
             .on_receive_notification(
                 async move |update: SessionNotification, _| {
-                    let _ = updates.send(Incoming::Update(Box::new(update)));
+                    let _ = updates.send(Incoming::Update(update));
                     Ok(())
                 },
                 on_receive_notification!(),
             )
             .on_receive_request(
                 async move |request: RequestPermissionRequest, responder, _| {
-                    let _ = permissions.send(Incoming::Permission(Box::new(request), responder));
+                    let _ = permissions.send(Incoming::Permission(request, responder));
                     Ok(())
                 },
                 on_receive_request!(),

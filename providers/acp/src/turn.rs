@@ -91,14 +91,14 @@ impl Turn<'_> {
     async fn receive(&mut self, incoming: Incoming) -> Result<(), Fault> {
         match incoming {
             Incoming::Update(update) => {
-                self.transcript.update(*update);
+                self.transcript.update(update);
                 self.record().await;
             }
             Incoming::Permission(..) if self.questions.len() >= MAX_OPEN_QUESTIONS => {
                 return Err(Fault::Failed(format!("the agent has over {MAX_OPEN_QUESTIONS} permission requests open")));
             }
             Incoming::Permission(request, responder) => {
-                let (question, event) = Question::new(*request, responder, &mut self.transcript);
+                let (question, event) = Question::new(request, responder, &mut self.transcript);
                 self.record().await;
                 self.asked += 1;
                 let number = self.asked;

@@ -1,0 +1,60 @@
+//! The provider, against a scripted agent in a real process.
+
+#![allow(clippy::unwrap_used, reason = "these are tests")]
+
+mod agent;
+mod permissions;
+mod sessions;
+mod turns;
+
+use hostler_process::testing::Runtime;
+use hostler_provider_api::RunRequest;
+use serde_json::{Value, json};
+
+/// An agent that opens a session and answers at once, except where `script` says otherwise.
+fn agent(mut script: Value) -> Runtime {
+    let usual = [
+        ("initialize", offers(json!({}))),
+        ("session/new", json!([{ "result": { "sessionId": "s1" } }])),
+        ("session/prompt", json!([done()])),
+    ];
+    for (method, steps) in usual {
+        script.as_object_mut().unwrap().entry(method).or_insert(steps);
+    }
+    let command = json!([std::env::current_exe().unwrap(), "--ignored", "--exact", "agent::scripted_agent"]);
+    runtime(json!({ "command": command, "env": { "SCRIPT": script.to_string() } }))
+}
+
+/// An agent that takes these steps when it is prompted.
+fn prompted(steps: Value) -> Runtime {
+    agent(json!({ "session/prompt": steps }))
+}
+
+fn runtime(keys: Value) -> Runtime {
+    Runtime::new(&hostler_acp::definition(), keys).unwrap()
+}
+
+fn request() -> RunRequest {
+    RunRequest::new("agent.code", "fix it")
+}
+
+fn offers(capabilities: Value) -> Value {
+    json!([{ "result": { "protocolVersion": 1, "agentCapabilities": capabilities } }])
+}
+
+fn update(update: Value) -> Value {
+    json!({ "send": { "method": "session/update", "params": { "sessionId": "s1", "update": update } } })
+}
+
+fn say(text: &str) -> Value {
+    update(json!({ "sessionUpdate": "agent_message_chunk", "content": { "type": "text", "text": text } }))
+}
+
+fn done() -> Value {
+    json!({ "result": { "stopReason": "end_turn" } })
+}
+
+/// What the last run's agent was sent.
+async fn heard(runtime: &Runtime) -> Vec<Value> {
+    runtime.file("heard.jsonl").await.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}

@@ -1,0 +1,132 @@
+//! What a turn's updates become, and the ways in which it ends.
+
+use hostler_provider_api::{Capability, RunStatus};
+use serde_json::json;
+
+use crate::{agent, done, heard, prompted, request, runtime, say, update};
+
+#[tokio::test]
+async fn it_serves_one_mutating_run_at_a_time_and_never_a_plan() {
+    let plain = runtime(json!({ "command": "sh" })).provider;
+    assert_eq!(
+        plain.discover_capabilities().await.unwrap(),
+        [Capability::new("agent.code").with_mutation_class("write")]
+    );
+    assert_eq!(plain.describe().await.unwrap().limits.max_concurrency, Some(1));
+
+    let declared =
+        runtime(json!({ "command": "sh", "capabilities": [{ "name": "a", "operations": ["plan", "run"] }] }));
+    assert_eq!(
+        declared.provider.discover_capabilities().await.unwrap(),
+        [Capability::new("a").with_operations(["run"])]
+    );
+}
+
+#[tokio::test]
+async fn updates_become_events_and_messages_the_result() {
+    let plan = json!([{ "content": "look", "priority": "high", "status": "completed" }]);
+    let runtime = prompted(json!([
+        update(json!({ "sessionUpdate": "agent_thought_chunk", "content": { "type": "text", "text": "hm" } })),
+        update(json!({ "sessionUpdate": "plan", "entries": plan })),
+        say("Look"),
+        say("ing."),
+        update(json!({ "sessionUpdate": "tool_call", "toolCallId": "c", "title": "Run", "kind": "execute", "rawInput": {} })),
+        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": "c", "rawInput": { "command": "ls" } })),
+        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "failed",
+            "content": [{ "type": "content", "content": { "type": "text", "text": "no ls" } }] })),
+        say("Done."),
+        { "result": { "stopReason": "end_turn", "usage": { "totalTokens": 9, "inputTokens": 7, "outputTokens": 2 } } },
+    ]));
+    let expected = json!([
+        { "type": "run_started" },
+        { "type": "agent_thinking", "content": "hm" },
+        { "type": "agent_thinking", "content": "[x] look\n", "plan": plan },
+        { "type": "message", "content": "Look" },
+        { "type": "message", "content": "ing." },
+        { "type": "tool_started", "tool": "execute", "kind": "execute", "callId": "c", "title": "Run", "paths": [],
+          "args": { "command": "ls" } },
+        { "type": "tool_finished", "tool": "execute", "kind": "execute", "callId": "c", "error": "no ls" },
+        { "type": "message", "content": "Done." },
+        { "type": "usage", "inputTokens": 7, "outputTokens": 2 },
+        { "type": "run_completed", "result": { "content": "Looking.\n\nDone." } },
+    ]);
+    assert_eq!(json!(runtime.run(request()).await.events), expected);
+    assert!(!runtime.any_alive("pid").await);
+}
+
+#[tokio::test]
+async fn log_lines_and_unknown_messages_disturb_nothing() {
+    let runtime = prompted(json!([
+        { "print": "Loaded cached credentials." },
+        { "print": r#"{"level":"info","id":1}"# },
+        { "print": "HUGE" },
+        update(json!({ "sessionUpdate": "from_the_future" })),
+        { "send": { "method": "_vendor/news", "params": {} } },
+        { "send": { "id": 7, "method": "fs/write_text_file", "params": { "sessionId": "s1", "path": "f", "content": "" } } },
+        { "hear": null },
+        say("fine"),
+        done(),
+    ]));
+    assert_eq!(runtime.run(request()).await.content(), "fine");
+    let answers = heard(&runtime).await.split_off(3);
+    assert_eq!(json!([answers.len(), answers[0]["id"], answers[0]["error"]["code"]]), json!([1, 7, -32601]));
+}
+
+#[tokio::test]
+async fn every_update_arrives_in_order_before_the_end() {
+    let words: Vec<_> = (0..500).map(|n| format!("{n} ")).collect();
+    let steps = words.iter().map(|word| say(word)).chain([done(), json!({ "crash": "" })]).collect();
+    assert_eq!(prompted(steps).run(request()).await.content(), words.concat());
+}
+
+#[tokio::test]
+async fn an_oversized_message_is_cut_and_marked() {
+    let ended = prompted(json!([say("HUGE"), done()])).run(request()).await;
+    assert_eq!(ended.result()["truncated"], true);
+    assert_eq!(ended.all("message")[0].fields["truncated"], true);
+}
+
+#[tokio::test]
+async fn a_failure_says_why() {
+    let error = |code, message, data| json!([{ "error": { "code": code, "message": message, "data": data } }]);
+    let unknown_request = json!({ "id": 1, "method": "_vendor/ask", "params": {} });
+    for (method, steps, expected) in [
+        ("session/new", error(-32000, "No API key", json!(null)), "the agent needs a login (No API key)"),
+        ("session/prompt", error(-32000, "Expired", json!(null)), "needs a login"),
+        ("session/prompt", error(-32603, "Internal error", json!({ "details": "quota" })), "Internal error: quota"),
+        ("session/prompt", json!([say("a"), { "crash": "out of memory" }]), "exited with code 3: out of memory"),
+        ("initialize", json!([{ "crash": "unknown flag" }]), "exited with code 3: unknown flag"),
+        ("initialize", json!([{ "result": { "protocolVersion": 9 } }]), "version"),
+        ("session/prompt", json!([{ "result": { "stopReason": "refusal" } }]), "refused"),
+        ("session/prompt", json!([{ "result": { "stopReason": "max_tokens" } }]), "limit of tokens"),
+        ("session/prompt", json!([{ "flood": unknown_request }]), "no longer reads its input"),
+    ] {
+        let ended = agent(json!({ method: steps })).run(request()).await;
+        assert!(ended.error().contains(expected), "{}", ended.error());
+    }
+}
+
+#[tokio::test]
+async fn cancel_tells_the_agent_and_then_ends_it() {
+    let runtime = prompted(json!([say("working"), { "hear": null }, { "hang": null }]));
+    let mut run = runtime.start(request()).await;
+    run.next("message").await;
+    run.cancel().await;
+    assert!(!runtime.any_alive("pid").await);
+    assert_eq!(run.end().await.state.status, RunStatus::Cancelled);
+    let last = heard(&runtime).await.pop().unwrap();
+    assert_eq!(json!([last["method"], last["params"]]), json!(["session/cancel", { "sessionId": "s1" }]));
+}
+
+#[tokio::test]
+async fn cancel_ends_an_agent_that_never_answers_or_never_stops() {
+    for script in
+        [json!({ "initialize": [{ "hang": null }] }), json!({ "session/prompt": [{ "flood": say("more")["send"] }] })]
+    {
+        let runtime = agent(script);
+        let run = runtime.start(request()).await;
+        heard(&runtime).await;
+        run.cancel().await;
+        assert!(!runtime.any_alive("pid").await);
+    }
+}
