@@ -9,6 +9,8 @@ mod offers;
 mod phrases;
 mod resolve;
 mod routes;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::{collections::BTreeMap, sync::Arc};
