@@ -134,6 +134,10 @@ impl Plugins {
         self.folder.progressed().await;
     }
 
+    pub(crate) fn has_workers(&self) -> bool {
+        self.context.executable.is_some()
+    }
+
     /// Says whether any entry asks for `in-process`. In a program with no workers, only that lets
     /// files be loaded, since a file has to be loaded to tell its type.
     pub(crate) fn set_in_process_wanted(&self, wanted: bool) {

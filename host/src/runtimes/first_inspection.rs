@@ -29,7 +29,8 @@ impl FirstInspection {
         let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.file_name());
         self.pending_files = names
             .map(|name| name.to_string_lossy().into_owned())
-            .filter(|name| !name.starts_with('.') && scan.plugins.iter().all(|known| known.file.as_ref() != Some(name)))
+            .filter(|name| name.contains(".so") && !name.starts_with('.'))
+            .filter(|name| scan.plugins.iter().all(|known| known.file.as_ref() != Some(name)))
             .map(|name| name.to_lowercase())
             .collect();
     }

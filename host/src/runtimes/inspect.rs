@@ -25,13 +25,8 @@ const CONSTRUCTED_AT_ONCE: usize = 8;
 /// A catalog with every plugin inspected and no runtime probed: each is `starting`, or `skipped` if
 /// its provider is linked in and its constructor rejects the entry.
 pub(crate) async fn inspect(sources: Sources, plugins: Plugins) -> Catalog {
-    let scan = settled_scan(&plugins).await;
-    let (state_dir, providers) = (sources.state_dir.clone(), scan.providers.clone());
-    let read = Reader::new(sources, None).off_thread(move |reader| {
-        reader.refresh();
-        reader.config_with(&providers, &[])
-    });
-    let config: Arc<Config> = Arc::new(read.await.map(|(_, config)| config).unwrap_or_default());
+    let (plugins, state_dir) = (Arc::new(plugins), sources.state_dir.clone());
+    let (config, scan) = read(sources, plugins.clone()).await.unwrap_or_default();
     let redactor = Redactor::new(&config.secrets);
     let checks: Vec<_> = (config.runtimes.iter())
         .map(|entry| check(Version::new(entry, scan.providers.get(&entry.type_name)), &state_dir, &redactor))
@@ -39,6 +34,14 @@ pub(crate) async fn inspect(sources: Sources, plugins: Plugins) -> Catalog {
     let views = stream::iter(checks).buffer_unordered(CONSTRUCTED_AT_ONCE).collect().await;
     plugins.shutdown().await;
     Catalog::default().next(config, views, scan.plugins.into(), 0)
+}
+
+async fn read(sources: Sources, plugins: Arc<Plugins>) -> Option<(Arc<Config>, Scan)> {
+    let told = plugins.clone();
+    let (reader, ()) = Reader::new(sources, None).off_thread(move |reader| reader.refresh(&told)).await?;
+    let scan = settled_scan(&plugins).await;
+    let resolve = move |reader: &mut Reader| (Arc::new(reader.config_with(&scan.providers, &[])), scan);
+    Some(reader.off_thread(resolve).await?.1)
 }
 
 async fn settled_scan(plugins: &Plugins) -> Scan {

@@ -65,7 +65,8 @@ impl Loader {
                 () = plugins.progressed() => {}
                 () = sleep_until(reader.next_look()) => {}
             }
-            (reader, ()) = reader.off_thread(Reader::refresh).await?;
+            let told = plugins.clone();
+            (reader, ()) = reader.off_thread(move |reader| reader.refresh(&told)).await?;
             let scan = plugins.scan().await;
             let mut reading = None;
             if reader.has_news(&scan) {

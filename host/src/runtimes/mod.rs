@@ -15,6 +15,8 @@ mod reader;
 mod reconcile;
 mod slot;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod watcher;
 
 use std::{

@@ -13,9 +13,9 @@ use tokio::{task::spawn_blocking, time::Instant};
 
 use super::{ConfigSource, Sources, files::Tracked, first_inspection::FirstInspection, watcher::Watcher};
 use crate::{
-    PluginInfo,
-    config::{self, Config, Inputs},
-    plugins::{Provider, Scan},
+    Isolation, PluginInfo,
+    config::{self, Config, Inputs, RuntimeEntry},
+    plugins::{Plugins, Provider, Scan},
 };
 
 /// For file systems that send no events.
@@ -97,12 +97,20 @@ impl Reader {
         task.await.inspect_err(|error| tracing::error!(%error, "the config is no longer being read")).ok()
     }
 
-    pub(super) fn refresh(&mut self) {
+    /// Looks at the files. Call it before each scan of `plugins`.
+    pub(super) fn refresh(&mut self, plugins: &Plugins) {
         if let Some(watcher) = &mut self.watcher {
             watcher.renew();
         }
         let now = Instant::now();
         self.is_edited |= self.file.refresh(now) | self.dotenv.refresh(now);
+        if self.is_edited && self.plugins_dir.is_some() && !plugins.has_workers() {
+            // The entries that matter here are those whose plugins are not loaded yet.
+            let providers = &self.scan.providers;
+            let config = self.config_with(providers, &stand_ins(&self.config_with(providers, &[]), providers));
+            let is_in_process = |entry: &Arc<RuntimeEntry>| entry.isolation == Some(Isolation::InProcess);
+            plugins.set_in_process_wanted(config.runtimes.iter().any(is_in_process));
+        }
     }
 
     pub(super) fn replace_config(&mut self, json: &serde_json::Value) {

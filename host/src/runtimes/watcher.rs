@@ -126,3 +126,52 @@ fn identity(folder: &Path) -> Option<Identity> {
     let found = fs::metadata(folder).ok()?;
     Some((found.dev(), found.ino(), found.created().ok()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{process::Command, time::Duration};
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    /// After `setup`, each of `changes` to `conf/file` or `plugins` must bring a hint. There is no poll here
+    /// that could stand in for one.
+    async fn check(setup: &str, changes: &[&str]) {
+        let dir = tempfile::tempdir().unwrap();
+        let run =
+            |script| assert!(Command::new("sh").args(["-ec", script]).current_dir(&dir).status().unwrap().success());
+        run(setup);
+        let hints = Arc::new(Notify::new());
+        let mut watcher =
+            Watcher::new(vec![dir.path().join("conf/file")], Some(dir.path().join("plugins")), hints.clone());
+        for change in changes {
+            watcher.renew();
+            // Hints for the last change must not pass for this one's.
+            while tokio::time::timeout(Duration::from_millis(50), hints.notified()).await.is_ok() {}
+            run("cat conf/file >/dev/null 2>&1 || true; echo >unrelated");
+            assert!(hints.notified().now_or_never().is_none(), "a needless hint before `{change}`");
+            run(change);
+            tokio::time::timeout(Duration::from_secs(60), hints.notified()).await.expect(change);
+        }
+    }
+
+    #[tokio::test]
+    async fn every_way_to_save_a_file_is_noticed() {
+        let by_rename = "echo >conf/new; mv conf/new conf/file";
+        check("mkdir conf", &["echo >conf/file", "echo >>conf/file", by_rename, by_rename, "rm conf/file"]).await;
+    }
+
+    #[tokio::test]
+    async fn folders_may_come_and_go() {
+        let again = "rm -r conf; sleep 0.05; mkdir conf";
+        check("", &["mkdir conf", "echo >conf/file", again, "echo >conf/file", "mkdir plugins", "echo >plugins/a"])
+            .await;
+    }
+
+    #[tokio::test]
+    async fn a_link_is_followed_to_where_it_leads_now() {
+        let setup = "mkdir conf v1 v2; echo >v1/file; echo >v2/file; ln -s ../v1 conf/data; ln -s data/file conf/file";
+        check(setup, &["echo >v1/file", "rm conf/data; ln -s ../v2 conf/data", "echo >v2/file"]).await;
+    }
+}
