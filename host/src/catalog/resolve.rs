@@ -95,20 +95,14 @@ impl Catalog {
     }
 
     fn by_agent(&self, agent: &str, operation: Option<&str>) -> Result<Resolution> {
-        // An id holds no `::`, but it may end in a colon, and a capability may start with one.
-        let splits = agent.find("::").into_iter().flat_map(|at| [at, at + 1]);
-        for (id, capability) in splits.filter_map(|at| Some((&agent[..at], agent[at..].strip_prefix("::")?))) {
-            let Some(view) = self.runtimes.get(id) else { continue };
-            if view.is_pending_for(capability) {
-                return Ok(Resolution::Wait);
-            }
-            if let Some(offer) = view.offers.get(capability) {
-                let mut candidates = vec![Candidate { view, offer }];
-                let plan = Plan::for_operation(capability, operation, &mut candidates)?;
-                return Ok(plan.ready(&candidates));
-            }
+        let (id, capability) = agent.split_once("::").ok_or_else(|| self.agent_not_found(agent))?;
+        let view = self.runtimes.get(id).ok_or_else(|| self.agent_not_found(agent))?;
+        if view.is_pending_for(capability) {
+            return Ok(Resolution::Wait);
         }
-        Err(self.agent_not_found(agent))
+        let offer = view.offers.get(capability).ok_or_else(|| self.agent_not_found(agent))?;
+        let mut candidates = vec![Candidate { view, offer }];
+        Ok(Plan::for_operation(capability, operation, &mut candidates)?.ready(&candidates))
     }
 
     fn by_capability(&self, name: &str, operation: Option<&str>, load: &dyn Fn(&str) -> Load) -> Result<Resolution> {

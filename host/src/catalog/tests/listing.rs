@@ -33,12 +33,12 @@ fn an_entrys_limits_beat_the_runtimes_which_beat_the_defaults() {
 fn mixed() -> Catalog {
     catalog(json!([
         { "id": "up", "capabilities": ["x", "gone"], "serves": ["x"] },
-        { "id": "stale", "is": "stale", "serves": [{ "name": "x", "mutationClass": "write", "operations": ["plan"] }] },
+        { "id": "stale", "seems": "stale", "serves": [{ "name": "x", "mutationClass": "write", "operations": ["plan"] }] },
         { "id": "odd", "type": "unheard-of" },
         { "id": "off", "enabled": false },
-        { "id": "new", "is": "starting" },
-        { "id": "down", "is": "down" },
-        { "id": "degraded", "is": "degraded", "serves": ["y"] },
+        { "id": "new", "seems": "starting" },
+        { "id": "down", "seems": "down" },
+        { "id": "degraded", "seems": "degraded", "serves": ["y"] },
     ]))
 }
 

@@ -18,13 +18,15 @@ use crate::{
 };
 
 /// The catalog for `config`, whose entries need no `type`. Two of their keys stand in for a probe:
-/// `serves`, by default what is declared, and `is`: `starting`, `degraded`, `stale` or `down`.
+/// `serves`, by default what is declared, and `seems`: `starting`, `degraded`, `stale` or `down`.
 fn catalog(mut config: Value) -> Catalog {
     if config.is_array() {
         config = json!({ "runtimes": config });
     }
     config["runtimes"].as_array_mut().unwrap().iter_mut().for_each(|entry| {
         entry.as_object_mut().unwrap().entry("type").or_insert("test".into());
+        // As text, or the config would take the flags in it for misplaced ones.
+        entry.get_mut("serves").into_iter().for_each(|serves| *serves = serves.to_string().into());
     });
     let manifest: Manifest = serde_json::from_value(json!({ "type": "test", "version": "1" })).unwrap();
     let inputs = Inputs {
@@ -42,10 +44,13 @@ fn catalog(mut config: Value) -> Catalog {
 
 fn probed(entry: &Arc<config::RuntimeEntry>) -> RuntimeView {
     let settings = &entry.provider.settings;
-    let is = settings.get("is").and_then(Value::as_str).unwrap_or("up");
+    let is = settings.get("seems").and_then(Value::as_str).unwrap_or("up");
     let mut view = RuntimeView::starting(entry.clone(), entry.sha256.clone());
     if matches!(is, "up" | "degraded" | "stale") {
-        let listed = settings.get("serves").map_or_else(|| entry.provider.capabilities.clone(), capabilities);
+        let listed = match settings.get("serves").and_then(Value::as_str) {
+            Some(serves) => capabilities(&serves.parse().unwrap()),
+            None => entry.provider.capabilities.clone(),
+        };
         let description = view.description.insert(Description::available("test", "1.2"));
         description.health = if is == "degraded" { Health::Degraded } else { Health::Available };
         description.local = settings.get("local").and_then(Value::as_bool);

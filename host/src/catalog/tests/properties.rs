@@ -3,7 +3,7 @@ use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed
 use super::*;
 
 fn capability() -> impl Strategy<Value = Value> {
-    let operations = select(&[&[][..], &["run"], &["plan", "run"], &["plan"]][..]);
+    let operations = select(vec![vec![], vec!["run"], vec!["plan", "run"], vec!["plan"]]);
     let class = select(&["", "", "write"][..]);
     (select(&["x", "y", "z"][..]), operations, class, prop::bool::weighted(0.2), vec("[pq]( [pq])?", 0..2)).prop_map(
         |(name, operations, class, approval, aliases)| {
@@ -21,7 +21,7 @@ fn config() -> impl Strategy<Value = Value> {
     let policy = select(&["manual_only", "prefer_local", "prefer_low_cost", "prefer_quality", "prefer_speed"][..]);
     (vec(runtime, 3), policy).prop_map(|(runtimes, policy)| {
         let runtimes = runtimes.into_iter().zip(["a", "b", "c"]).map(|((is, declared, serves, number), id)| {
-            json!({ "id": id, "is": is, "capabilities": declared, "serves": serves, "busy": number, "cost": number })
+            json!({ "id": id, "seems": is, "capabilities": declared, "serves": serves, "busy": number, "cost": number })
         });
         let route = json!({ "primary": "b", "fallbacks": ["c", "a"], "policy": policy });
         json!({ "runtimes": runtimes.collect::<Vec<_>>(), "routes": { "x": route } })

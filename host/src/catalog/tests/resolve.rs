@@ -10,14 +10,13 @@ fn objective(text: &str) -> Value {
 
 #[test]
 fn an_agent_is_found_by_its_id() {
-    let catalog = catalog(json!([{ "id": "a", "serves": ["x", "ns::y"] }, { "id": "b:", "serves": ["x"] }]));
+    let catalog = catalog(json!([{ "id": "a", "serves": ["x", "ns::y"] }]));
     let agent = |id| json!({ "agent": id });
     check(
         &catalog,
         &[
             (agent("a::x"), "x/run: a"),
             (agent("a::ns::y"), "ns::y/run: a"),
-            (agent("b:::x"), "x/run: b:"),
             (agent("a::z"), "agent_not_found"),
             (agent("c::x"), "agent_not_found"),
             (agent("a::"), "agent_not_found"),
@@ -32,8 +31,8 @@ fn an_agent_is_found_by_its_id() {
 #[test]
 fn a_capability_goes_by_health_then_the_default_then_load_then_id() {
     let runtimes = json!([
-        { "id": "stale", "is": "stale", "serves": ["x"] },
-        { "id": "degraded", "is": "degraded", "serves": ["x"] },
+        { "id": "stale", "seems": "stale", "serves": ["x"] },
+        { "id": "degraded", "seems": "degraded", "serves": ["x"] },
         { "id": "full", "busy": 1, "limits": { "maxConcurrency": 1 }, "serves": ["x"] },
         { "id": "busy", "busy": 5, "serves": ["x"] },
         { "id": "idle2", "serves": ["x"] },
@@ -108,8 +107,8 @@ fn an_objective_that_matches_nothing_gets_the_default_capability() {
 #[test]
 fn a_request_waits_only_if_a_first_probe_could_change_its_answer() {
     let beside = |declared: Value, default: Option<&str>| {
-        let new = json!({ "id": "new", "is": "starting", "capabilities": declared });
-        let runtimes = json!([new, { "id": "a", "serves": ["x"] }, { "id": "old", "is": "stale", "serves": ["s"] }]);
+        let new = json!({ "id": "new", "seems": "starting", "capabilities": declared });
+        let runtimes = json!([new, { "id": "a", "serves": ["x"] }, { "id": "old", "seems": "stale", "serves": ["s"] }]);
         catalog(json!({ "runtimes": runtimes, "defaultRuntime": default.unwrap_or("a") }))
     };
     let ready = "x/run: a";
@@ -161,7 +160,7 @@ fn a_changed_entry_is_waited_for_but_a_changed_plugin_is_not() {
 fn an_error_says_what_to_do() {
     let catalog = catalog(json!([
         { "id": "a", "capabilities": [{ "name": "agent.review", "aliases": ["one"] }, { "name": "b", "aliases": ["two"] }] },
-        { "id": "deep", "is": "down", "capabilities": ["agent.research"] },
+        { "id": "deep", "seems": "down", "capabilities": ["agent.research"] },
         { "id": "off", "enabled": false },
     ]));
     let cases = [

@@ -16,7 +16,7 @@ fn each_policy_orders_the_runtimes_and_a_stale_one_is_last() {
         { "id": "b", "local": false, "quality": 1, "ms": 10, "serves": ["x"] },
         { "id": "c", "endpoint": "http://[::1]:1", "cost": 0.5, "quality": 2, "ms": 90, "serves": ["x"] },
         { "id": "d", "cost": 1, "quality": 9, "serves": ["x"] },
-        { "id": "s", "is": "stale", "cost": 0, "quality": 99, "serves": ["x"] },
+        { "id": "s", "seems": "stale", "cost": 0, "quality": 99, "serves": ["x"] },
     ]);
     let fallbacks = ["s", "b", "c", "d", "b"];
     check_route(&runtimes, json!({ "fallbacks": fallbacks }), "x/run: a b c d s");
@@ -44,7 +44,7 @@ fn a_runtime_that_lacks_a_requirement_is_used_only_if_the_route_allows_it() {
 #[test]
 fn each_runtime_that_is_passed_over_has_its_reason() {
     let runtimes = json!([
-        { "id": "a", "is": "down" },
+        { "id": "a", "seems": "down" },
         { "id": "b", "serves": ["y"] },
         { "id": "c", "serves": ["x"] },
         { "id": "d", "enabled": false },
@@ -65,7 +65,7 @@ fn each_runtime_that_is_passed_over_has_its_reason() {
 
 #[test]
 fn a_route_waits_for_its_own_runtimes_alone() {
-    let runtimes = json!([{ "id": "a", "serves": ["x"] }, { "id": "new", "is": "starting" }]);
+    let runtimes = json!([{ "id": "a", "serves": ["x"] }, { "id": "new", "seems": "starting" }]);
     check_route(&runtimes, json!({}), "x/run: a");
     check_route(&runtimes, json!({ "fallbacks": ["new"] }), "wait");
     check_route(&runtimes, json!({ "fallbacks": ["new"], "policy": "manual_only" }), "x/run: a");
