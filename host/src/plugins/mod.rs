@@ -57,7 +57,12 @@ pub fn enable_workers(providers: impl IntoIterator<Item = Definition>) {
 }
 
 fn bundled() -> Vec<Definition> {
-    vec![hostler_command::definition(), hostler_deepagents::definition(), hostler_fake::definition()]
+    vec![
+        hostler_acp::definition(),
+        hostler_command::definition(),
+        hostler_deepagents::definition(),
+        hostler_fake::definition(),
+    ]
 }
 
 pub(crate) struct Options {

@@ -3,6 +3,8 @@
 
 mod instance;
 mod logs;
+#[cfg(test)]
+mod tests;
 pub mod wire;
 
 use std::{panic, sync::Arc};

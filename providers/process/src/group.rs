@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::time::{sleep, timeout};
 
-use crate::linux;
+use crate::{linux, watchdog};
 
 /// How long a group has between `SIGTERM` and `SIGKILL`.
 pub(crate) const TERM_TIME: Duration = Duration::from_secs(5);
@@ -17,7 +17,9 @@ pub(crate) struct Group(Option<Pid>);
 
 impl Group {
     pub(crate) fn led_by(child: &std::process::Child) -> Self {
-        Self(Some(Pid::from_child(child)))
+        let id = Pid::from_child(child);
+        watchdog::watch(id);
+        Self(Some(id))
     }
 
     /// Asks every member to exit, and then makes it.
@@ -39,8 +41,14 @@ impl Group {
             pause = (pause * 2).min(Duration::from_millis(100));
         }
         // A member that forked and exited during the search may have left one that it missed.
+        self.kill();
+    }
+
+    fn kill(&mut self) {
         self.signal(Signal::KILL);
-        self.0 = None;
+        if let Some(id) = self.0.take() {
+            watchdog::forget(id);
+        }
     }
 
     fn signal(&self, signal: Signal) {
@@ -53,6 +61,6 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        self.kill();
     }
 }

@@ -17,6 +17,7 @@ mod template;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod text;
+mod watchdog;
 
 pub use child::{Child, Exit, Process, STOP_TIME};
 pub use invocation::Invocation;

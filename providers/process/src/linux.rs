@@ -21,6 +21,11 @@ pub(crate) fn die_with_this_thread(command: &mut Command) {
     unsafe { command.pre_exec(arm) };
 }
 
+/// Whether this process is one of the host's workers, whose keeper ends all their descendants.
+pub(crate) fn is_worker() -> bool {
+    fs::read("/proc/self/comm").is_ok_and(|name| name == b"hostler-worker\n")
+}
+
 /// Whether a process of the group is more than a zombie. In a container with no init, zombies stay for ever.
 pub(crate) fn has_living_member(group: Pid) -> bool {
     let Ok(processes) = fs::read_dir("/proc") else { return true };
