@@ -1,4 +1,4 @@
-//! The smallest useful Hostler plugin: it greets whoever the objective names.
+//! A Hostler plugin that greets whoever the objective names.
 
 use hostler_provider_api::{
     Capability, Decision, Definition, Description, Entry, Event, EventStream, Outcome, Result, RunRequest, RunState,
@@ -12,7 +12,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 export_provider!(definition());
 
 fn definition() -> Definition {
-    Definition::new("hello", VERSION, Hello::new).with_schema(json!({
+    Definition::new("hello", VERSION, Greeter::new).with_schema(json!({
         "type": "object",
         "properties": { "greeting": { "type": "string", "description": "The word to greet with." } },
         "additionalProperties": false,
@@ -25,12 +25,12 @@ struct Settings {
     greeting: Option<String>,
 }
 
-struct Hello {
+struct Greeter {
     greeting: String,
     runs: RunTable,
 }
 
-impl Hello {
+impl Greeter {
     fn new(entry: Entry) -> Result<Self> {
         let settings: Settings = entry.parse()?;
         Ok(Self { greeting: settings.greeting.unwrap_or_else(|| "Hello".to_owned()), runs: RunTable::new() })
@@ -38,7 +38,7 @@ impl Hello {
 }
 
 #[async_trait]
-impl RuntimeProvider for Hello {
+impl RuntimeProvider for Greeter {
     async fn describe(&self) -> Result<Description> {
         Ok(Description::available("hello", VERSION))
     }
@@ -69,5 +69,15 @@ impl RuntimeProvider for Hello {
 
     async fn approve(&self, run_id: &str, decision: Decision) -> Result<()> {
         self.runs.approve(run_id, decision)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hostler_provider_api::{Entry, conformance::Suite};
+
+    #[tokio::test]
+    async fn it_keeps_the_contract() {
+        Suite::new(Entry::new("test")).run(&super::definition()).await.assert_passed();
     }
 }
