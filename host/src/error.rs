@@ -30,6 +30,19 @@ impl Error {
     pub(crate) fn invalid(message: impl Display, hint: impl Display) -> Self {
         Self::new(ErrorCode::InvalidRequest, message, hint)
     }
+
+    pub(crate) fn run_not_found(run_id: &str) -> Self {
+        let hint = "`hostler runs` lists the runs that you may see. Finished ones go after `retentionDays`.";
+        Self::new(ErrorCode::RunNotFound, format_args!("there is no run {run_id:?}"), hint)
+    }
+
+    pub(crate) fn shutting_down() -> Self {
+        Self::new(
+            ErrorCode::ShuttingDown,
+            "the host is shutting down",
+            "Try again when it is back, or on another host.",
+        )
+    }
 }
 
 words! {

@@ -67,7 +67,7 @@ impl Approval {
 }
 
 words! {
-    /// Where an approval stands. Only `pending` can change.
+    /// Where an approval stands.
     pub enum ApprovalState {
         /// It waits for a decision.
         Pending = "pending",
@@ -77,7 +77,7 @@ words! {
         Denied = "denied",
         /// Nobody answered in time.
         Expired = "expired",
-        /// What it showed has changed, or its run has ended.
+        /// What it showed changed before dispatch, or its run ended while it was pending.
         Withdrawn = "withdrawn",
     }
 }

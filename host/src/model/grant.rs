@@ -1,7 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Timestamp;
+use super::{Timestamp, new_id};
+use crate::{Error, Result};
 
 /// The terms of a standing grant. It names exactly one of `runId`, `agent` and `runtimeId`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +58,41 @@ impl GrantRequest {
     #[must_use]
     pub fn max_uses(self, max_uses: u32) -> Self {
         Self { max_uses: Some(max_uses), ..self }
+    }
+
+    /// Refuses whatever is missing or blank, so that no slip widens a grant.
+    pub(crate) fn into_grant(self, by: &str, now: Timestamp) -> Result<Grant> {
+        let Self { mut kinds, run_id, agent, runtime_id, expires_at, max_uses } = self;
+        let is_name = |name: &String| !name.trim().is_empty() && name.len() <= 512 && !name.contains(char::is_control);
+        if !(1..=64).contains(&kinds.len()) || !kinds.iter().all(is_name) {
+            return Err(Error::invalid("a grant needs from 1 to 64 `kinds`", "Name the kinds, such as \"tool:edit\"."));
+        }
+        let scopes: Vec<_> = [&run_id, &agent, &runtime_id].into_iter().flatten().collect();
+        if !matches!(scopes[..], [scope] if is_name(scope)) {
+            let message = "a grant needs exactly one of `runId`, `agent` and `runtimeId`";
+            return Err(Error::invalid(message, "Say what it is for."));
+        }
+        if expires_at <= now {
+            return Err(Error::invalid(format_args!("`expiresAt` has passed: {expires_at}"), "Give a later time."));
+        }
+        if max_uses == Some(0) {
+            return Err(Error::invalid("`maxUses` is 0", "Give 1 or more, or leave it out for no limit."));
+        }
+        kinds.sort();
+        kinds.dedup();
+        Ok(Grant {
+            grant_id: new_id(),
+            kinds,
+            run_id,
+            agent,
+            runtime_id,
+            expires_at,
+            max_uses,
+            uses: 0,
+            by: by.to_owned(),
+            created_at: now,
+            revoked_at: None,
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod approval;
 mod event;
+mod explanation;
+mod filter;
 mod grant;
 mod news;
 mod request;
@@ -9,13 +11,16 @@ mod run;
 mod timestamp;
 mod token;
 
+pub(crate) use self::token::{check_name, new_secret};
 pub use self::{
     approval::{Approval, ApprovalOrigin, ApprovalState, Decision, DecisionRecord},
     event::Event,
+    explanation::{Candidate, Explanation},
+    filter::{ApprovalFilter, ApprovalPage, RunFilter, RunPage},
     grant::{Grant, GrantRequest},
     news::{Change, Finding, Notice, Severity},
     request::RunRequest,
-    run::{Attempt, Run, RunError, RunErrorCode, RunFilter, RunPage, RunStatus, Usage},
+    run::{Attempt, Run, RunError, RunErrorCode, RunStatus, Usage},
     timestamp::Timestamp,
     token::{Identity, Role, Token},
 };

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{Error, ErrorCode, Result};
+
 /// Work for an agent. It names at most one of `agent`, `capability` and `route`; with none, the
 /// objective's words pick the capability.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +77,8 @@ macro_rules! setters {
 }
 
 impl RunRequest {
+    pub(crate) const MOST_BYTES: usize = 4 << 20;
+
     /// A request for the capability whose name or alias is in `objective`.
     pub fn new(objective: impl Into<String>) -> Self {
         Self::default().objective(objective)
@@ -98,6 +102,25 @@ impl RunRequest {
     /// A follow-up to an earlier run.
     pub fn continues(run_id: impl Into<String>) -> Self {
         Self { continues: Some(run_id.into()), ..Self::default() }
+    }
+
+    /// Reads a request as it comes over HTTP.
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        Self::check_size(json.len())?;
+        let hint = "Send a JSON object such as {\"capability\": \"agent.echo\", \"objective\": \"hello\"}.";
+        // serde would also take an array as the fields in order.
+        if !json.trim_ascii_start().starts_with(b"{") {
+            return Err(Error::invalid("the request is not a JSON object", hint));
+        }
+        serde_json::from_slice(json).map_err(|error| Error::invalid(format_args!("bad request: {error}"), hint))
+    }
+
+    pub(crate) fn check_size(bytes: usize) -> Result<()> {
+        if bytes > Self::MOST_BYTES {
+            let hint = "Put large inputs in the workspace, and name them in the request.";
+            return Err(Error::new(ErrorCode::TooLarge, "the request is over 4 MiB", hint));
+        }
+        Ok(())
     }
 
     /// Sets [`objective`](#structfield.objective).

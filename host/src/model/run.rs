@@ -150,39 +150,3 @@ pub struct Usage {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
 }
-
-/// Which runs to list. Every condition that is set must hold.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RunFilter {
-    /// Only runs with this status.
-    pub status: Option<RunStatus>,
-    /// Only this agent's runs.
-    pub agent: Option<String>,
-    /// Only this caller's runs.
-    pub submitted_by: Option<String>,
-    /// Only runs with all of these labels.
-    pub labels: BTreeMap<String, String>,
-    /// The size of a page: 50 by default, and at most 1,000.
-    pub limit: Option<u32>,
-    /// The [`next_cursor`](RunPage::next_cursor) of the page before.
-    pub cursor: Option<String>,
-}
-
-impl RunFilter {
-    /// The runs with this label.
-    pub fn label(key: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { labels: [(key.into(), value.into())].into(), ..Self::default() }
-    }
-}
-
-/// Some runs, newest first.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct RunPage {
-    /// The runs.
-    pub runs: Vec<Run>,
-    /// Asks for the next page; `null` on the last.
-    pub next_cursor: Option<String>,
-}

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Timestamp, words};
+use crate::{Error, ErrorCode, Result};
 
 words! {
     /// What a token allows.
@@ -41,4 +42,23 @@ pub struct Token {
     pub role: Role,
     /// When it was made.
     pub created_at: Timestamp,
+}
+
+/// Checks the name of a token or a decider, which the audit trail shows.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_alphanumeric() || " ._-@+:/'".contains(c);
+    if name.is_empty() || name.len() > 128 || name.trim() != name || !name.chars().all(is_plain) {
+        let hint = "Use up to 128 letters, digits, inner spaces and . _ - @ + : / '";
+        return Err(Error::invalid(format_args!("{name:?} cannot be a name"), hint));
+    }
+    Ok(())
+}
+
+/// A new token's secret: 256 random bits, with a prefix that secret scanners can match.
+pub(crate) fn new_secret() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| {
+        Error::new(ErrorCode::StorageUnavailable, format_args!("the system gave no randomness: {error}"), "Try again.")
+    })?;
+    Ok(format!("hst_{}", hex::encode(bytes)))
 }

@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 
 use super::{MASK, is_searched};
 
+/// A text that ends in this many bytes of a secret is unlikely to do so by chance.
+const TELLING_START: usize = 8;
+
 /// A fixed set of secrets to search for.
 #[derive(Clone, Default)]
 pub(crate) struct Redactor {
@@ -76,10 +79,29 @@ impl Redactor {
         true
     }
 
-    /// How many bytes at the end of `text` could be the start of a secret that the next piece of a
-    /// stream completes.
-    pub(crate) fn unfinished(&self, text: &str) -> usize {
-        let longest = self.patterns.iter().map(String::len).max().unwrap_or(0);
+    /// Redacts one piece of a streamed text, in which a secret may span several pieces. `carried`
+    /// is kept from piece to piece. Nothing is held back, so a secret's first few bytes may show.
+    pub(crate) fn piece(&self, carried: &mut String, text: &mut String) {
+        let Some(automaton) = &self.automaton else { return };
+        let mut shown_to = carried.len();
+        let joined = std::mem::take(carried) + text;
+        let unfinished = joined.len() - self.unfinished(&joined)..joined.len();
+        *carried = joined[unfinished.clone()].to_owned();
+        let whole = automaton.find_iter(&joined).map(|found| found.range());
+        text.clear();
+        for secret in whole.chain(Some(unfinished).filter(|start| start.len() >= TELLING_START)) {
+            if secret.end > shown_to {
+                text.push_str(&joined[shown_to..secret.start.max(shown_to)]);
+                text.push_str(MASK);
+                shown_to = secret.end;
+            }
+        }
+        text.push_str(&joined[shown_to..]);
+    }
+
+    /// How many bytes at the end of `text` could be the start of a secret.
+    fn unfinished(&self, text: &str) -> usize {
+        let longest = self.automaton.as_ref().map_or(0, AhoCorasick::max_pattern_len);
         let mut starts = (text.len().saturating_sub(longest)..text.len()).filter(|&at| text.is_char_boundary(at));
         let begins_a_secret = |&at: &usize| {
             let tail = &text[at..];

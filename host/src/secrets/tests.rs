@@ -45,10 +45,16 @@ fn long_secrets_are_redacted_in_text_keys_and_escaped_json() {
 }
 
 #[test]
-fn the_start_of_a_secret_at_the_end_of_a_piece_is_noticed() {
-    let redactor = Redactor::new(["sk-0123456789ab"]);
-    assert_eq!(redactor.unfinished("é key is sk-01"), 5);
-    assert_eq!(redactor.unfinished("the key is not here"), 0);
+fn a_secret_that_spans_pieces_of_a_stream_is_redacted() {
+    let check = |pieces: &[&str], expected: &[&str]| {
+        let (redactor, mut carried) = (Redactor::new(["sk-0123456789ab"]), String::new());
+        let mut pieces: Vec<String> = pieces.iter().map(ToString::to_string).collect();
+        pieces.iter_mut().for_each(|piece| redactor.piece(&mut carried, piece));
+        assert_eq!(pieces, expected);
+    };
+    check(&["é sk-0123456789", "ab!"], &["é [redacted]", "[redacted]!"]);
+    check(&["sk-0", "12", "3456", "789ab", "."], &["sk-0", "12", MASK, MASK, "."]);
+    check(&["these tasks", "k-01 pass"], &["these tasks", "k-01 pass"]);
 }
 
 #[test]

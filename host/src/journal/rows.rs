@@ -1,0 +1,182 @@
+//! What goes into the journal and comes out of it, whichever database holds it.
+
+use std::collections::BTreeMap;
+
+use super::Result;
+use crate::{Approval, ApprovalState, Change, DecisionRecord, Event, Grant, Run, RunStatus, Timestamp};
+
+/// One step of one run. The JSON in it is made beforehand, off the writer's thread.
+#[derive(Debug, Clone)]
+pub(crate) struct Commit {
+    pub run_id: String,
+    /// One more than the last. The first is 1, and has a `creation`.
+    pub version: i64,
+    pub creation: Option<Creation>,
+    pub status: RunStatus,
+    pub agent: String,
+    pub runtime_id: String,
+    pub finished_at: Option<Timestamp>,
+    /// The [`Run`] less its pending approvals, if it has changed.
+    pub run: Option<String>,
+    /// The engine's own state.
+    pub progress: String,
+    pub hold: Hold,
+    /// The run takes, or keeps, one of this many slots that all hosts share for its runtime.
+    pub shared_slots: Option<u32>,
+    /// With no gap since the last commit's.
+    pub events: Vec<Event>,
+    pub raised: Vec<Approval>,
+    /// Pending approvals to withdraw. One that has been decided meanwhile stays so.
+    pub abandoned: Vec<String>,
+    /// Approvals that no longer show what would run. They are withdrawn even if approved.
+    pub outdated: Vec<String>,
+    /// What to tell watchers.
+    pub changes: Vec<Change>,
+}
+
+impl Commit {
+    /// The events as one row: the last `seq`, and a line each.
+    pub(super) fn chunk(&self) -> Option<(i64, String)> {
+        let lines: Vec<&str> = self.events.iter().map(Event::json).collect();
+        Some((self.events.last()?.seq().cast_signed(), lines.join("\n")))
+    }
+}
+
+/// The events of one row that come after `seq`.
+pub(super) fn events_in_chunk(last_seq: i64, lines: &str, seq: u64) -> Vec<Event> {
+    let newest_first = (seq + 1..=last_seq.cast_unsigned()).rev().zip(lines.rsplit('\n'));
+    let mut events: Vec<Event> = newest_first.map(|(seq, json)| Event::recorded(seq, json)).collect();
+    events.reverse();
+    events
+}
+
+/// What is written once, when a run is accepted.
+#[derive(Clone)]
+pub(crate) struct Creation {
+    pub submitted_by: String,
+    pub labels: BTreeMap<String, String>,
+    /// With secrets masked.
+    pub request: String,
+    /// The request as it came, if that differs. It is erased when the run ends.
+    pub secret_request: Option<String>,
+    pub idempotency: Option<Idempotency>,
+    /// Of the runs that have not ended, only one may have this id.
+    pub session_id: Option<String>,
+}
+
+impl std::fmt::Debug for Creation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Creation").field("request", &self.request).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Idempotency {
+    pub key: String,
+    pub request_hash: String,
+}
+
+/// What becomes of the run's ownership. A run that has ended has no owner, whatever this says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Hold {
+    Keep,
+    /// It is due at `until`, or at once if it has been made due since its inbox was last read.
+    /// `fingerprint` is that of the runtime at whose gate it waits.
+    Park {
+        until: Timestamp,
+        fingerprint: Option<String>,
+    },
+}
+
+/// Unless it is `Recorded`, nothing was written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Committed {
+    Recorded,
+    /// Another host has taken the run.
+    Fenced,
+    /// Another run has its idempotency key.
+    KeyTaken,
+    /// Another run is using its session.
+    SessionBusy,
+    /// All of its runtime's shared slots are taken.
+    NoSlot,
+}
+
+/// All that is kept of a run, but for its events.
+pub(crate) struct Stored {
+    /// With its pending approvals.
+    pub run: Run,
+    pub version: i64,
+    pub request: String,
+    pub secret_request: Option<String>,
+    pub progress: String,
+}
+
+/// What others have said to a run.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Inbox {
+    /// Who asked to cancel it.
+    pub cancelled_by: Option<String>,
+    /// Its approvals that are no longer pending, oldest first.
+    pub verdicts: Vec<Verdict>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Verdict {
+    pub approval_id: String,
+    pub state: ApprovalState,
+    pub decision: Option<DecisionRecord>,
+}
+
+/// Word that another host has written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Signal {
+    /// There is no telling what.
+    Anything,
+}
+
+/// The pending approvals, in sum.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Backlog {
+    pub pending: u64,
+    pub oldest: Option<Timestamp>,
+}
+
+/// A question that a grant might answer.
+#[derive(Debug, Clone)]
+pub(crate) struct GrantUse {
+    pub run_id: String,
+    pub agent: String,
+    pub runtime_id: String,
+    pub kinds: Vec<String>,
+    pub now: Timestamp,
+}
+
+impl GrantUse {
+    pub(super) fn is_covered_by(&self, grant: &Grant) -> bool {
+        let scopes =
+            [(&grant.run_id, &self.run_id), (&grant.agent, &self.agent), (&grant.runtime_id, &self.runtime_id)];
+        !self.kinds.is_empty()
+            && self.kinds.iter().all(|kind| grant.kinds.contains(kind))
+            && scopes.iter().any(|(granted, wanted)| granted.as_ref() == Some(wanted))
+    }
+}
+
+/// An approval from its columns: what was asked never changes, while the state and the decision do.
+pub(super) fn approval_from(asked: &str, state: &str, decision: Option<&str>, now: Timestamp) -> Result<Approval> {
+    let asked: Approval = serde_json::from_str(asked)?;
+    let Verdict { state, decision, .. } = verdict_from(String::new(), state, decision)?;
+    // The column catches up when a host next takes up the run.
+    let is_overdue = state == ApprovalState::Pending && asked.expires_at <= now;
+    Ok(Approval { state: if is_overdue { ApprovalState::Expired } else { state }, decision, ..asked })
+}
+
+pub(super) fn verdict_from(approval_id: String, state: &str, decision: Option<&str>) -> Result<Verdict> {
+    let state = state.parse().map_err(super::Unavailable::because)?;
+    Ok(Verdict { approval_id, state, decision: decision.map(serde_json::from_str).transpose()? })
+}
+
+/// Every id made before `time` sorts below this.
+pub(super) fn first_id_at(time: Timestamp) -> String {
+    format!("{:08x}-{:04x}", time.millis() >> 16, time.millis() & 0xffff)
+}
