@@ -4,19 +4,24 @@ mod catalog;
 mod config;
 mod digest;
 mod error;
+mod host;
+mod http_client;
+mod journal;
 mod model;
 mod notices;
 mod plugins;
+mod runs;
 mod runtimes;
 mod secrets;
 
 pub use hostler_provider_api as provider;
 
 pub use error::{Error, ErrorCode, Result};
+pub use host::{Approver, Events, Host, HostBuilder, RunHandle, Storage};
 pub use model::{
-    Approval, ApprovalOrigin, ApprovalState, Attempt, Change, Decision, DecisionRecord, Event, Finding, Grant,
-    GrantRequest, Identity, Notice, Role, Run, RunError, RunErrorCode, RunFilter, RunPage, RunRequest, RunStatus,
-    Severity, Timestamp, Token, Usage,
+    Approval, ApprovalFilter, ApprovalOrigin, ApprovalPage, ApprovalState, Attempt, Candidate, Change, Decision,
+    DecisionRecord, Event, Explanation, Finding, Grant, GrantRequest, Identity, Notice, Role, Run, RunError,
+    RunErrorCode, RunFilter, RunPage, RunRequest, RunStatus, Severity, Timestamp, Token, Usage,
 };
 
 pub use catalog::{

@@ -1,0 +1,95 @@
+//! The powers that belong to people: deciding, granting and making tokens.
+
+use std::sync::Arc;
+
+use super::Host;
+use crate::{
+    Approval, Decision, Error, ErrorCode, Grant, GrantRequest, Identity, Result, Role, Timestamp, Token, digest,
+    model::{check_name, new_secret},
+};
+
+/// The power to decide approvals, from [`HostBuilder::start_with_approver`](crate::HostBuilder::start_with_approver).
+/// Keep it away from agents. `by` is the decider's name in the audit trail.
+#[derive(Debug, Clone)]
+pub struct Approver {
+    pub(super) host: Host,
+}
+
+impl Approver {
+    /// The host as `caller` sees it: runs are submitted in their name, and a
+    /// [client](Role::Client) sees only their own.
+    pub fn host_for(&self, caller: Identity) -> Host {
+        Host { shared: self.host.shared.clone(), caller: Arc::new(caller) }
+    }
+
+    /// Decides a pending approval. Of racing decisions one counts, and the others get
+    /// [`AlreadyDecided`](ErrorCode::AlreadyDecided).
+    pub async fn decide(&self, approval_id: &str, decision: Decision, by: &str) -> Result<Approval> {
+        check_name(by)?;
+        let approval = self.host.approval(approval_id).await?;
+        self.host.shared.engine.decide(approval, decision, by).await
+    }
+
+    /// Answers yes, in `by`'s name, to later questions that fit the terms. Those that are pending
+    /// already stay so.
+    pub async fn grant(&self, terms: GrantRequest, by: &str) -> Result<Grant> {
+        check_name(by)?;
+        let grant = terms.into_grant(by, Timestamp::now())?;
+        if let Some(run_id) = &grant.run_id {
+            self.host.run(run_id).await?;
+        }
+        self.host.shared.engine.journal.add_grant(grant.clone()).await?;
+        Ok(grant)
+    }
+
+    /// The grants that can still be used, oldest first.
+    pub async fn grants(&self) -> Result<Vec<Grant>> {
+        Ok(self.host.shared.engine.journal.grants(Timestamp::now()).await?)
+    }
+
+    /// Ends a grant. What it has approved stays approved.
+    pub async fn revoke_grant(&self, grant_id: &str) -> Result<Grant> {
+        self.host.shared.engine.journal.revoke_grant(grant_id, Timestamp::now()).await?.ok_or_else(|| {
+            let message = format_args!("there is no grant {grant_id:?}");
+            Error::new(ErrorCode::NotFound, message, "`hostler grant list` lists them.")
+        })
+    }
+
+    /// Makes a named token. Its secret, returned beside it, cannot be had again.
+    pub async fn create_token(&self, name: &str, role: Role) -> Result<(Token, String)> {
+        check_name(name)?;
+        let token = Token { name: name.to_owned(), role, created_at: Timestamp::now() };
+        let secret = new_secret()?;
+        let is_reserved = name.parse::<Role>().is_ok() || name == super::builder::EMBEDDER;
+        if is_reserved || !self.host.shared.engine.journal.add_token(token.clone(), digest::of_bytes(&secret)).await? {
+            let message = format_args!("the name {name:?} is taken");
+            return Err(Error::invalid(message, "Choose another name, or revoke that token first."));
+        }
+        Ok((token, secret))
+    }
+
+    /// The named tokens, sorted.
+    pub async fn tokens(&self) -> Result<Vec<Token>> {
+        Ok(self.host.shared.engine.journal.tokens().await?)
+    }
+
+    /// Ends a named token, on every host that shares the journal.
+    pub async fn revoke_token(&self, name: &str) -> Result<Token> {
+        self.host.shared.engine.journal.remove_token(name).await?.ok_or_else(|| {
+            let message = format_args!("there is no named token {name:?}");
+            Error::new(ErrorCode::NotFound, message, "`hostler token list` lists them.")
+        })
+    }
+
+    /// Who holds the named token with this secret.
+    pub async fn authenticate(&self, secret: &str) -> Result<Option<Identity>> {
+        let token = self.host.shared.engine.journal.token(&digest::of_bytes(secret)).await?;
+        Ok(token.map(|token| Identity::new(token.name, token.role)))
+    }
+
+    /// Replaces the config of a host that was given it [as a value](crate::HostBuilder::config), as an
+    /// edit to the file would. It is here because a config can take a capability's flags away.
+    pub async fn set_config(&self, config: impl Into<serde_json::Value>) {
+        self.host.shared.engine.runtimes.set_config(config.into()).await;
+    }
+}

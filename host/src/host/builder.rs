@@ -1,0 +1,215 @@
+//! Putting a host together.
+
+use std::{
+    collections::BTreeMap,
+    env, fmt,
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{self, Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use hostler_provider_api::Definition;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+use super::{Approver, Host, Shared};
+use crate::{
+    Error, ErrorCode, Identity, Result, Role, journal,
+    notices::Notices,
+    plugins::{self, Plugins},
+    runs::{Engine, Reach},
+    runtimes::{ConfigSource, Runtimes, Sources},
+    secrets::Secrets,
+};
+
+/// The `submittedBy` of runs from the [`Host`] that the builder returns.
+pub(super) const EMBEDDER: &str = "library";
+
+/// Where the journal is kept.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Storage {
+    /// SQLite, in the state directory.
+    #[default]
+    Sqlite,
+    /// Memory: runs and approvals end with the host.
+    Memory,
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sqlite => "Sqlite",
+            Self::Memory => "Memory",
+        })
+    }
+}
+
+/// Sets up a [`Host`]. With no settings, it serves the current directory.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct HostBuilder {
+    dir: Option<PathBuf>,
+    config_file: Option<PathBuf>,
+    plugins_dir: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
+    config: Option<Value>,
+    env: Option<BTreeMap<String, String>>,
+    providers: Vec<Definition>,
+    worker_executable: Option<PathBuf>,
+    storage: Storage,
+    reach: Reach,
+}
+
+impl HostBuilder {
+    /// The directory with `agent-runtimes.json`, `.env`, `plugins/` and `.hostler/`.
+    pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { dir: Some(dir.into()), ..self }
+    }
+
+    /// Reads this file in place of `agent-runtimes.json`.
+    pub fn config_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { config_file: Some(file.into()), ..self }
+    }
+
+    /// Loads plugins from here in place of `plugins/`.
+    pub fn plugins_dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { plugins_dir: Some(dir.into()), ..self }
+    }
+
+    /// Keeps state here in place of `.hostler/`.
+    pub fn state_dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { state_dir: Some(dir.into()), ..self }
+    }
+
+    /// Takes the config as a value. `.env` and `plugins/` are then read only if [`dir`](Self::dir) is set.
+    pub fn config(self, config: impl Into<Value>) -> Self {
+        Self { config: Some(config.into()), ..self }
+    }
+
+    /// Takes the values for `${NAME}` and `GATEWAY_*` from here, and not from the process's environment.
+    pub fn env(self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        Self { env: Some(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()), ..self }
+    }
+
+    /// Registers a provider with no plugin file. To run it in a worker, give it to
+    /// [`enable_workers`](crate::enable_workers) too.
+    pub fn provider(mut self, provider: Definition) -> Self {
+        self.providers.push(provider);
+        self
+    }
+
+    /// Starts workers from this `hostler` executable, for a program that does not call
+    /// [`enable_workers`](crate::enable_workers).
+    pub fn worker_executable(self, executable: impl Into<PathBuf>) -> Self {
+        Self { worker_executable: Some(executable.into()), ..self }
+    }
+
+    /// Chooses where the journal is kept.
+    pub fn storage(self, storage: Storage) -> Self {
+        Self { storage, ..self }
+    }
+
+    /// For a short-lived program: the host takes up no run from the journal but those that it
+    /// submits, decides or cancels.
+    pub fn own_runs_only(self) -> Self {
+        Self { reach: Reach::OwnRuns, ..self }
+    }
+
+    /// Starts the host on the current tokio runtime. It waits for no runtime, and a bad config or
+    /// plugin is a [finding](Host::runtimes), not an error: only the journal can fail it.
+    pub async fn start(self) -> Result<Host> {
+        Ok(self.start_with_approver().await?.0)
+    }
+
+    /// As [`start`](Self::start), with the handle that decides approvals.
+    pub async fn start_with_approver(self) -> Result<(Host, Approver)> {
+        let (state_dir, scratch) = self.prepare_state_dir()?;
+        let journal = journal::open(&self.storage, &state_dir).await?;
+        let (secrets, notices) = (Arc::<Secrets>::default(), Arc::<Notices>::default());
+        let (sources, plugins) = self.sources(&state_dir, &secrets);
+        let runtimes = Runtimes::start(sources, plugins, secrets.clone(), notices.clone()).await;
+        let engine = Engine::start(journal, runtimes, secrets, notices.clone(), self.reach).await;
+
+        let dropped = CancellationToken::new();
+        let shared = Shared { engine: engine.clone(), notices, state_dir, _stop_on_drop: dropped.clone().drop_guard() };
+        tokio::spawn(async move {
+            dropped.cancelled().await;
+            engine.shutdown(Duration::ZERO).await;
+            drop(scratch);
+        });
+        let host = Host { shared: Arc::new(shared), caller: Arc::new(Identity::new(EMBEDDER, Role::Approver)) };
+        Ok((host.clone(), Approver { host }))
+    }
+
+    /// Where the state directory is, or would be.
+    pub(crate) fn state_path(&self) -> PathBuf {
+        self.place(&self.state_dir, ".hostler")
+    }
+
+    /// What the runtimes are made from.
+    pub(crate) fn sources(&self, state_dir: &Path, secrets: &Arc<Secrets>) -> (Sources, Plugins) {
+        let reads_dir = self.dir.is_some() || self.config.is_none();
+        let plugins_dir = (reads_dir || self.plugins_dir.is_some()).then(|| self.place(&self.plugins_dir, "plugins"));
+        let sources = Sources {
+            config: match &self.config {
+                Some(json) => ConfigSource::Value { json: json.clone(), dir: self.place(&None, ".") },
+                None => ConfigSource::File(self.place(&self.config_file, "agent-runtimes.json")),
+            },
+            dotenv: reads_dir.then(|| self.place(&None, ".env")),
+            env: self.env.clone().unwrap_or_else(process_environment),
+            plugins_dir: plugins_dir.clone(),
+            state_dir: state_dir.to_owned(),
+        };
+        let plugins = Plugins::new(plugins::Options {
+            dir: plugins_dir,
+            state_dir: state_dir.to_owned(),
+            registered: self.providers.clone(),
+            worker_executable: self.worker_executable.clone(),
+            secrets: secrets.clone(),
+        });
+        (sources, plugins)
+    }
+
+    /// A host with its journal in memory leaves nothing behind, unless it was given a state directory.
+    fn prepare_state_dir(&self) -> Result<(PathBuf, Option<TempDir>)> {
+        let is_scratch = self.storage == Storage::Memory && self.state_dir.is_none();
+        let path = if is_scratch { env::temp_dir() } else { self.state_path() };
+        let prepared = if is_scratch {
+            TempDir::with_prefix("hostler-").map(|scratch| (scratch.path().to_owned(), Some(scratch)))
+        } else {
+            create_private(&path).map(|()| (path.clone(), None))
+        };
+        prepared.map_err(|error| {
+            let message = format_args!("cannot create the state directory in {}: {error}", path.display());
+            Error::new(ErrorCode::StorageUnavailable, message, "Name a directory that you can write with --state.")
+        })
+    }
+
+    fn place(&self, chosen: &Option<PathBuf>, usual_name: &str) -> PathBuf {
+        let path = chosen.clone().unwrap_or_else(|| self.dir.clone().unwrap_or_default().join(usual_name));
+        path::absolute(&path).unwrap_or(path)
+    }
+}
+
+impl fmt::Debug for HostBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostBuilder").field("dir", &self.dir).field("storage", &self.storage).finish_non_exhaustive()
+    }
+}
+
+/// `env::vars` would panic on a variable that is not UTF-8.
+fn process_environment() -> BTreeMap<String, String> {
+    env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
+}
+
+fn create_private(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir.parent().unwrap_or(dir))?;
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let ignore = dir.join(".gitignore");
+    if ignore.exists() { Ok(()) } else { fs::write(ignore, "*\n") }
+}

@@ -1,0 +1,114 @@
+//! One run, as a caller holds it.
+
+use std::{
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use futures_util::{
+    Stream, StreamExt,
+    stream::{BoxStream, iter},
+};
+
+use super::Host;
+use crate::{Event, Result, Run, runs::Found};
+
+/// A run to follow, wait for or cancel.
+#[derive(Clone)]
+pub struct RunHandle {
+    host: Host,
+    found: Found,
+}
+
+impl RunHandle {
+    pub(super) fn new(host: Host, found: Found) -> Self {
+        Self { host, found }
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> &str {
+        &self.found.run.run_id
+    }
+
+    /// The run as it was when this handle was made.
+    pub fn snapshot(&self) -> &Run {
+        &self.found.run
+    }
+
+    /// Whether its idempotency key had been used before, so that no new run was made.
+    pub fn is_repeat(&self) -> bool {
+        self.found.is_repeat
+    }
+
+    /// The run's past events, then its live ones, up to its final event.
+    pub fn events(&self) -> Events {
+        self.events_after(0)
+    }
+
+    /// As [`events`](Self::events), from the one after `seq`.
+    pub fn events_after(&self, seq: u64) -> Events {
+        let batches = self.host.shared.engine.events(self.found.feed.clone(), seq);
+        let events = batches.flat_map(|batch| match batch {
+            Ok(events) => iter(events).map(Ok).left_stream(),
+            Err(error) => iter([Err(error)]).right_stream(),
+        });
+        Events { events: events.boxed(), _host: self.host.clone() }
+    }
+
+    /// Waits until the run has ended, through any approvals.
+    pub async fn finished(&self) -> Result<Run> {
+        self.wait_until(None, |run| run.status.is_final()).await
+    }
+
+    /// Waits until the run has ended or needs a person. After `limit`, it gives the run as it is.
+    pub async fn wait(&self, limit: Duration) -> Result<Run> {
+        self.wait_until(Some(limit), |run| run.status.is_final() || !run.pending_approvals.is_empty()).await
+    }
+
+    /// Cancels the run, in whatever state it is. A run that has ended is returned as it is.
+    pub async fn cancel(&self) -> Result<Run> {
+        self.host.shared.engine.cancel(&self.found.feed, &self.host.caller.name).await.map(Arc::unwrap_or_clone)
+    }
+
+    async fn wait_until(&self, limit: Option<Duration>, is_done: impl Fn(&Run) -> bool) -> Result<Run> {
+        self.host.shared.engine.wait_until(&self.found.feed, limit, is_done).await.map(Arc::unwrap_or_clone)
+    }
+}
+
+impl fmt::Debug for RunHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RunHandle").field(&self.id()).finish()
+    }
+}
+
+/// A run's events, each once and in order. It ends after the final event, or after an error.
+///
+/// A slow reader holds nothing up: it catches up from the journal.
+pub struct Events {
+    events: BoxStream<'static, Result<Event>>,
+    _host: Host,
+}
+
+impl Events {
+    /// The next event, for callers that do not use a [`Stream`].
+    pub async fn next(&mut self) -> Option<Result<Event>> {
+        self.events.next().await
+    }
+}
+
+impl Stream for Events {
+    type Item = Result<Event>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.events.poll_next_unpin(cx)
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events").finish_non_exhaustive()
+    }
+}

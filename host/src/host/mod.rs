@@ -1,0 +1,167 @@
+//! The library's face. Every other door is a translation onto it.
+
+mod approver;
+mod builder;
+mod handle;
+
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+
+use futures_util::{Stream, StreamExt, future::ready};
+use tokio_util::sync::DropGuard;
+
+pub use self::{
+    approver::Approver,
+    builder::{HostBuilder, Storage},
+    handle::{Events, RunHandle},
+};
+use crate::{
+    Approval, ApprovalFilter, ApprovalPage, Catalog, Change, Error, ErrorCode, Explanation, Identity, Notice, Result,
+    Role, RunFilter, RunPage, RunRequest, RuntimeList, notices::Notices, runs::Engine,
+};
+
+/// A running router. Clones are cheap and name the same one.
+///
+/// It cannot decide approvals, so it is safe to hand to an agent: that takes an [`Approver`].
+/// When the last handle is dropped, the host stops with no grace; prefer [`shutdown`](Self::shutdown).
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) shared: Arc<Shared>,
+    caller: Arc<Identity>,
+}
+
+pub(crate) struct Shared {
+    pub engine: Arc<Engine>,
+    pub notices: Arc<Notices>,
+    pub state_dir: PathBuf,
+    _stop_on_drop: DropGuard,
+}
+
+impl Host {
+    /// Starts setting one up.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    /// Accepts a run, and returns once the journal has it. Dropping the future or the handle does
+    /// not cancel the run.
+    pub async fn submit(&self, request: RunRequest) -> Result<RunHandle> {
+        if let Some(earlier) = &request.continues {
+            self.run(earlier).await?;
+        }
+        let accepted = self.shared.engine.submit(request, &self.caller.name).await?;
+        Ok(RunHandle::new(self.clone(), accepted))
+    }
+
+    /// Says where a request would go, why, and whether it would wait for approval. It runs nothing.
+    pub async fn explain(&self, request: RunRequest) -> Result<Explanation> {
+        if let Some(earlier) = &request.continues {
+            self.run(earlier).await?;
+        }
+        self.shared.engine.explain(request).await
+    }
+
+    /// Finds a run by its id.
+    pub async fn run(&self, run_id: &str) -> Result<RunHandle> {
+        let found = self.shared.engine.find(run_id).await?;
+        let visible = found.filter(|found| self.sees(&found.run.submitted_by));
+        visible.map(|found| RunHandle::new(self.clone(), found)).ok_or_else(|| Error::run_not_found(run_id))
+    }
+
+    /// Lists runs, newest first.
+    pub async fn runs(&self, mut filter: RunFilter) -> Result<RunPage> {
+        if !self.narrow(&mut filter.submitted_by) {
+            return Ok(RunPage { runs: Vec::new(), next_cursor: None });
+        }
+        Ok(self.shared.engine.journal.runs(filter.checked()?).await?)
+    }
+
+    /// Lists approvals: by default the pending ones, oldest first.
+    pub async fn approvals(&self, mut filter: ApprovalFilter) -> Result<ApprovalPage> {
+        if !self.narrow(&mut filter.submitted_by) {
+            return Ok(ApprovalPage { approvals: Vec::new(), next_cursor: None });
+        }
+        Ok(self.shared.engine.journal.approvals(filter.checked()?).await?)
+    }
+
+    /// Finds an approval by its id.
+    pub async fn approval(&self, approval_id: &str) -> Result<Approval> {
+        let found = self.shared.engine.journal.approval(approval_id).await?;
+        found.filter(|approval| self.sees(&approval.submitted_by)).ok_or_else(|| {
+            Error::new(
+                ErrorCode::ApprovalNotFound,
+                format_args!("there is no approval {approval_id:?}"),
+                "`hostler approvals` lists the pending ones.",
+            )
+        })
+    }
+
+    /// The catalog as it is now. Runtimes on their first probe have no agents yet: see
+    /// [`ready`](Self::ready).
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.shared.engine.catalog()
+    }
+
+    /// Waits until every runtime has been probed once, and gives the catalog.
+    pub async fn ready(&self) -> Arc<Catalog> {
+        self.shared.engine.runtimes.settled().await;
+        self.catalog()
+    }
+
+    /// Every entry with its state and load, and the config's findings.
+    pub fn runtimes(&self) -> RuntimeList {
+        self.catalog().runtime_list(&|id| self.shared.engine.load(id))
+    }
+
+    /// The recent notices, oldest first.
+    pub fn notices(&self) -> Vec<Notice> {
+        self.shared.notices.recent()
+    }
+
+    /// The recent notices, then each new one, until the host stops.
+    pub fn watch_notices(&self) -> impl Stream<Item = Notice> + Send + Unpin + use<> {
+        self.shared.notices.follow().take_until(self.shared.engine.stopped()).boxed()
+    }
+
+    /// Every change from now on of a run's status, an approval or the catalog, until the host stops.
+    pub fn watch_changes(&self) -> impl Stream<Item = Change> + Send + Unpin + use<> {
+        let host = self.clone();
+        let is_visible = move |change: &Change| match change {
+            Change::Run { submitted_by, .. } | Change::Approval { submitted_by, .. } => host.sees(submitted_by),
+            Change::Catalog | Change::Missed => true,
+        };
+        let changes = self.shared.engine.changes().filter(move |change| ready(is_visible(change)));
+        changes.take_until(self.shared.engine.stopped()).boxed()
+    }
+
+    /// Reads the config, `.env` and the plugins now. The host also does so by itself when they change.
+    pub async fn reload(&self) {
+        self.shared.engine.runtimes.reload().await;
+    }
+
+    /// Stops taking runs, gives those under way up to `grace` to end, and ends every worker.
+    ///
+    /// Queued and waiting runs stay in the journal for the next host, as do runs on a runtime that
+    /// outlives this one. Any other run that is cut short fails with `interrupted`.
+    pub async fn shutdown(&self, grace: Duration) {
+        self.shared.engine.shutdown(grace).await;
+    }
+
+    pub(crate) fn caller(&self) -> &Identity {
+        &self.caller
+    }
+
+    fn sees(&self, submitted_by: &str) -> bool {
+        self.caller.role == Role::Approver || self.caller.name == submitted_by
+    }
+
+    /// Confines a listing to what the caller may see. False if that leaves nothing.
+    fn narrow(&self, submitted_by: &mut Option<String>) -> bool {
+        self.caller.role == Role::Approver || self.sees(submitted_by.get_or_insert_with(|| self.caller.name.clone()))
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("caller", &self.caller.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,96 @@
+//! Handing a run to its runtime, at most once.
+
+use std::{sync::Arc, time::Duration};
+
+use hostler_provider_api::{self as api, Failure, RunState};
+use serde_json::{Map, Value};
+use tokio::time::sleep;
+
+use super::{Driver, Engagement, Exit, call, patience};
+use crate::{
+    RunErrorCode, Timestamp,
+    journal::Hold,
+    runs::{cut, gate::Cleared, ledger::Ending},
+    runtimes::Instance,
+};
+
+/// How soon to try again for a slot that other hosts hold.
+const SHARED_SLOT_POLL: Duration = Duration::from_millis(100);
+
+/// A checkpoint or session is stored with every commit, and cannot be cut.
+const LARGEST_KEEPSAKE: usize = 1 << 20;
+
+impl Driver {
+    /// Returns engaged, or with the run ready to be routed again.
+    pub(super) async fn dispatch(
+        &mut self,
+        cleared: Cleared,
+        instance: Arc<Instance>,
+        shared_slots: Option<u32>,
+    ) -> Result<(), Exit> {
+        let was_dirty = self.ledger.is_dirty();
+        self.ledger.dispatch(instance.entry.run_timeout, shared_slots, Timestamp::now());
+        if !self.try_record(Hold::Keep).await? {
+            self.ledger.undispatch_unrecorded(was_dirty);
+            return self.wait(sleep(SHARED_SLOT_POLL)).await.map(drop);
+        }
+        if self.mailbox.cancelled.is_cancelled() {
+            return Err(self.cancellation().into());
+        }
+
+        let executed = {
+            let execute = call(&instance, |provider| provider.execute(cleared.into_request()));
+            tokio::pin!(execute);
+            match self.mailbox.cancelled.run_until_cancelled(&mut execute).await {
+                Some(executed) => executed,
+                None => {
+                    // The caller need not wait for the id that the runtime has to be told to stop.
+                    let ticket = self.ticket.take();
+                    Box::pin(self.end(self.cancellation(), Map::new())).await.ok();
+                    if let Ok(Ok(RunState { run_id, .. })) = execute.await {
+                        Engagement { instance: instance.clone(), run_id, is_over: false }.stop(Vec::new()).await;
+                    }
+                    drop(ticket);
+                    return Err(Exit::Lost);
+                }
+            }
+        };
+        match executed {
+            Ok(Ok(state)) => self.engage(instance, state),
+            Ok(Err(error)) if error.is_not_started() => {
+                if let api::Error::Unavailable { reason, .. } = &error {
+                    self.engine.runtimes.suspect(instance.entry.id());
+                    self.pass_over(&format!("it is unavailable: {reason}"));
+                } else {
+                    self.pass_over(&format!("it refused: {error}"));
+                }
+            }
+            Ok(Err(error)) => return Err(failure(error.into()).into()),
+            Err(_) => {
+                self.engine.runtimes.suspect(instance.entry.id());
+                let waited = patience(&instance).as_millis();
+                let message = format_args!("the runtime did not take the run within its timeoutMs of {waited}");
+                return Err(Exit::failed(RunErrorCode::RunTimeout, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn engage(&mut self, instance: Arc<Instance>, state: RunState) {
+        self.ledger.set_checkpoint(keepsake(state.checkpoint));
+        self.ledger.set_session(keepsake(state.session));
+        self.engagement = Some(Engagement { instance, run_id: state.run_id, is_over: false });
+    }
+}
+
+/// A provider's checkpoint or session, if the journal can keep it whole.
+pub(super) fn keepsake(value: Option<Value>) -> Option<Value> {
+    value.filter(|value| !value.is_null() && !cut::is_too_deep(value) && cut::size(value) <= LARGEST_KEEPSAKE)
+}
+
+/// A provider names one of three codes. The others are the host's to give.
+pub(super) fn failure(failure: Failure) -> Ending {
+    let claimed = failure.code.parse().ok();
+    let code = claimed.filter(|code| matches!(code, RunErrorCode::RunLost | RunErrorCode::RuntimeCrashed));
+    Ending::failed(code.unwrap_or(RunErrorCode::RunFailed), failure.message)
+}

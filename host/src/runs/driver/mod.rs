@@ -1,0 +1,294 @@
+//! The task that takes one run through its life: one file for each stage.
+//!
+//! ```text
+//! route ──▶ dispatch ──▶ follow ──▶ end
+//!   │ ▲────────┘           │ ▲
+//!   ▼    not started       ▼ │
+//! parked at the gate      attach
+//! ```
+
+mod attach;
+mod dispatch;
+mod follow;
+mod questions;
+mod record;
+mod route;
+
+use std::{sync::Arc, time::Duration};
+
+use hostler_provider_api::{self as api, RuntimeProvider};
+use serde_json::{Map, Value};
+use tokio::{
+    sync::oneshot,
+    time::{error::Elapsed, timeout},
+};
+use tracing::Instrument;
+
+use super::{
+    Engine, STOP_TIME,
+    control::{Left, Mailbox, Post},
+    feeds::Feed,
+    lanes::Ticket,
+    ledger::{Answer, Ending, Ledger},
+    progress::Progress,
+    request,
+    scrubber::Scrubber,
+};
+use crate::{
+    Run, RunErrorCode, RunRequest, Timestamp,
+    journal::{Hold, Stored, Unavailable},
+    runtimes::Instance,
+};
+
+pub(super) struct Driver {
+    post: Post,
+    engine: Arc<Engine>,
+    mailbox: Arc<Mailbox>,
+    feed: Arc<Feed>,
+    ledger: Ledger,
+    /// With its secrets.
+    request: RunRequest,
+    scrubber: Scrubber,
+    /// Hears of the run's first commit.
+    submitter: Option<oneshot::Sender<Result<Arc<Run>, Rejection>>>,
+    /// The run as last recorded.
+    recorded: Option<Arc<Run>>,
+    ticket: Option<Ticket>,
+    engagement: Option<Engagement>,
+    /// Decisions that go to the runtime once they are recorded.
+    unsent: Vec<Answer>,
+}
+
+/// A run's hold on the instance that has it. Draining is the last of these letting go.
+struct Engagement {
+    instance: Arc<Instance>,
+    /// The provider's id for the run.
+    run_id: String,
+    /// The runtime has said that the run is over, so there is nothing to stop.
+    is_over: bool,
+}
+
+/// Why a stage hands the run on to none.
+enum Exit {
+    /// With the fields of the runtime's own final event.
+    End(Ending, Map<String, Value>),
+    /// The run waits in the journal: for a person, or for the next host.
+    Park(Hold),
+    /// It is not accepted, and was never recorded.
+    Reject(Rejection),
+    /// It is another host's now, or this one is stopping and cannot write.
+    Lost,
+}
+
+impl From<Ending> for Exit {
+    fn from(ending: Ending) -> Self {
+        Self::End(ending, Map::new())
+    }
+}
+
+impl Exit {
+    fn failed(code: RunErrorCode, message: impl std::fmt::Display) -> Self {
+        Ending::failed(code, message).into()
+    }
+
+    fn to_next_host() -> Self {
+        Self::Park(Hold::Park { until: Timestamp::from_millis(0), fingerprint: None })
+    }
+}
+
+/// Why a new run was not accepted.
+pub(super) enum Rejection {
+    QueueFull {
+        runtime_id: String,
+        most_queued: u32,
+    },
+    /// Another run has its idempotency key or its session.
+    Taken,
+    Storage(Unavailable),
+    ShuttingDown,
+}
+
+impl Driver {
+    /// Starts a new run, and returns once the journal has it.
+    pub(super) async fn begin(
+        post: Post,
+        ledger: Ledger,
+        request: RunRequest,
+        scrubber: Scrubber,
+    ) -> Result<Arc<Run>, Rejection> {
+        let (submitter, accepted) = oneshot::channel();
+        Self { submitter: Some(submitter), ..Self::new(post, ledger, request, scrubber) }.spawn();
+        accepted.await.unwrap_or(Err(Rejection::ShuttingDown))
+    }
+
+    /// Goes on with a run that was claimed from the journal.
+    pub(super) fn resume(post: Post, stored: Stored) {
+        let request = serde_json::from_str::<RunRequest>(stored.secret_request.as_ref().unwrap_or(&stored.request));
+        let progress = serde_json::from_str::<Progress>(&stored.progress);
+        let (Ok(request), Ok(progress)) = (request, progress) else {
+            // It stays with this host, untouched, and is tried again by the next.
+            tracing::error!(run = stored.run.run_id, "the journal's record of the run is damaged");
+            return post.leave(Left::ForGood);
+        };
+        let scrubber = Scrubber::new(&post.engine.secrets, request::secrets_of(&request));
+        let mut driver = Self::new(post, Ledger::resume(stored.run, progress, stored.version), request, scrubber);
+        // Here and not in the task, so that runs rejoin their queue in the order of their claims.
+        let (Run { runtime_id, run_id, .. }, progress) = (driver.ledger.run(), driver.ledger.progress());
+        driver.ticket = match progress.dispatch {
+            Some(_) => progress.checkpoint.as_ref().map(|_| driver.engine.lanes.occupy(runtime_id, run_id)),
+            None if progress.open.is_empty() => driver.engine.lanes.enter(runtime_id, run_id, u32::MAX),
+            None => None,
+        };
+        driver.spawn();
+    }
+
+    fn new(post: Post, ledger: Ledger, request: RunRequest, scrubber: Scrubber) -> Self {
+        Self {
+            engine: post.engine.clone(),
+            mailbox: post.mailbox.clone(),
+            feed: post.engine.feeds.of(&ledger.run().run_id),
+            post,
+            ledger,
+            request,
+            scrubber,
+            submitter: None,
+            recorded: None,
+            ticket: None,
+            engagement: None,
+            unsent: Vec::new(),
+        }
+    }
+
+    fn spawn(self) {
+        let Run { run_id, runtime_id, .. } = self.ledger.run();
+        let span = tracing::info_span!("run", run = run_id, runtime = runtime_id);
+        self.engine.tasks.clone().spawn(Box::new(self).drive().instrument(span));
+    }
+
+    async fn drive(mut self: Box<Self>) {
+        let Err(mut exit) = self.live().await;
+        let left = loop {
+            let leaving = match exit {
+                Exit::End(ending, fields) => self.end(ending, fields).await.map(|()| Left::ForGood),
+                Exit::Park(hold) => self.park(hold).await.map(|()| Left::Parked),
+                Exit::Reject(rejection) => Ok(self.reject(rejection)),
+                Exit::Lost => Ok(self.let_go().await),
+            };
+            match leaving {
+                Ok(left) => break left,
+                Err(next) => exit = next,
+            }
+        };
+        let Self { post, engagement, ticket, .. } = *self;
+        drop(ticket);
+        post.leave(left);
+        if let Some(Engagement { instance, run_id, .. }) = engagement {
+            call(&instance, |provider| provider.release(&run_id)).await.ok();
+        }
+    }
+
+    async fn live(&mut self) -> Result<std::convert::Infallible, Exit> {
+        let is_under_way = self.ledger.progress().dispatch.is_some();
+        if is_under_way {
+            // Boxed, like every rare stage, to keep the task of an ordinary run small.
+            Box::pin(self.attach(Ending::failed(RunErrorCode::Interrupted, "its host stopped"))).await?;
+            self.mailbox.poked.notify_one();
+        } else if !self.ledger.is_new() {
+            self.read_inbox().await?;
+        }
+        while self.engagement.is_none() {
+            let (cleared, instance, shared_slots) = self.route().await?;
+            self.dispatch(cleared, instance, shared_slots).await?;
+        }
+        loop {
+            let crash = self.follow().await?;
+            Box::pin(self.attach(crash)).await?;
+        }
+    }
+
+    async fn end(&mut self, mut ending: Ending, fields: Map<String, Value>) -> Result<(), Exit> {
+        self.scrubber.ending(&mut ending);
+        self.measure(&ending);
+        self.ledger.end(ending, fields, Timestamp::now());
+        let (ticket, denials) = (self.ticket.take(), std::mem::take(&mut self.unsent));
+        let engagement = self.engagement.take();
+        // Side by side, so that a run can be stopped while the journal is away.
+        let (recorded, ()) = tokio::join!(self.record(Hold::Keep), async {
+            if let Some(engagement) = engagement.as_ref().filter(|engagement| !engagement.is_over) {
+                engagement.stop(denials).await;
+            }
+            drop(ticket);
+        });
+        self.engagement = engagement.map(|engagement| Engagement { is_over: true, ..engagement });
+        recorded
+    }
+
+    async fn park(&mut self, hold: Hold) -> Result<(), Exit> {
+        self.ticket = None;
+        self.record(hold).await?;
+        // The runtime keeps it for whoever attaches next.
+        self.engagement = None;
+        Ok(())
+    }
+
+    fn reject(&mut self, rejection: Rejection) -> Left {
+        let left = if matches!(rejection, Rejection::Storage(_)) { Left::InDoubt } else { Left::ForGood };
+        self.submitter.take().and_then(|submitter| submitter.send(Err(rejection)).ok());
+        left
+    }
+
+    async fn let_go(&mut self) -> Left {
+        self.feed.publish(None, &[]);
+        // With no checkpoint, no other host can be following it.
+        let is_stranded = self.ledger.progress().checkpoint.is_none();
+        if let Some(engagement) = self.engagement.take().filter(|engagement| is_stranded && !engagement.is_over) {
+            engagement.stop(Vec::new()).await;
+        }
+        Left::Parked
+    }
+
+    fn cancellation(&self) -> Ending {
+        Ending::cancelled_by(self.mailbox.cancelled_by.get().map_or("its caller", String::as_str))
+    }
+
+    /// Feeds `prefer_speed`. A failure does not count, or a runtime that fails fast would look best.
+    fn measure(&self, ending: &Ending) {
+        let Some((dispatch, engagement)) = self.ledger.progress().dispatch.as_ref().zip(self.engagement.as_ref())
+        else {
+            return;
+        };
+        let is_telling = match ending {
+            Ending::Failed(error) => error.code == RunErrorCode::RunTimeout,
+            other => matches!(other, Ending::Completed(_)),
+        };
+        if let Some(left) = dispatch.time_left(Timestamp::now()).filter(|_| is_telling) {
+            let entry = &engagement.instance.entry;
+            self.engine.lanes.measure(entry.id(), entry.run_timeout.saturating_sub(left));
+        }
+    }
+}
+
+impl Engagement {
+    /// Passes on the denials that ended the run, and stops it.
+    async fn stop(&self, denials: Vec<Answer>) {
+        let provider = &self.instance.started.provider;
+        for denial in denials.into_iter().filter(|answer| !answer.approved) {
+            call(&self.instance, |provider| provider.approve(&self.run_id, denial)).await.ok();
+        }
+        if timeout(patience(&self.instance).max(STOP_TIME), provider.cancel(&self.run_id)).await.is_err() {
+            tracing::warn!("the runtime did not confirm that it stopped the run");
+        }
+    }
+}
+
+fn patience(instance: &Instance) -> Duration {
+    instance.entry.provider.timeout()
+}
+
+/// One call on a provider, within its entry's `timeoutMs`.
+async fn call<'a, T, F: Future<Output = api::Result<T>>>(
+    instance: &'a Instance,
+    method: impl FnOnce(&'a dyn RuntimeProvider) -> F,
+) -> Result<api::Result<T>, Elapsed> {
+    timeout(patience(instance), method(&*instance.started.provider)).await
+}

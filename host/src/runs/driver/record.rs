@@ -1,0 +1,74 @@
+//! Writing a run's changes to the journal, and only then showing them.
+
+use std::sync::Arc;
+
+use super::{Driver, Exit, Rejection};
+use crate::{
+    ApprovalState, Timestamp,
+    journal::{Commit, Committed, Hold},
+};
+
+impl Driver {
+    pub(super) async fn record_changes(&mut self) -> Result<(), Exit> {
+        if self.ledger.is_dirty() { self.record(Hold::Keep).await } else { Ok(()) }
+    }
+
+    pub(super) async fn record(&mut self, hold: Hold) -> Result<(), Exit> {
+        // Only the commit that takes a shared slot can find none.
+        self.try_record(hold).await?.then_some(()).ok_or(Exit::Lost)
+    }
+
+    /// False, with nothing written, if the run needs a shared slot and all are taken.
+    pub(super) async fn try_record(&mut self, hold: Hold) -> Result<bool, Exit> {
+        let commit = Arc::new(self.ledger.commit(hold));
+        let engine = &self.engine;
+        let write = || async {
+            let written = engine.journal.commit(commit.clone()).await;
+            engine.note_storage(written.as_ref().err());
+            written
+        };
+        // A caller can be told that storage is unavailable. A run that was accepted has to wait.
+        let written = if self.ledger.is_new() { write().await } else { engine.patiently(None, write).await };
+        match written {
+            Ok(Committed::Recorded) => {
+                self.ledger.recorded();
+                self.show(&commit);
+                Ok(true)
+            }
+            Ok(Committed::NoSlot) => Ok(false),
+            Ok(Committed::KeyTaken | Committed::SessionBusy) => Err(Exit::Reject(Rejection::Taken)),
+            Err(error) if self.ledger.is_new() => Err(Exit::Reject(Rejection::Storage(error))),
+            Ok(Committed::Fenced) | Err(_) => Err(Exit::Lost),
+        }
+    }
+
+    /// Takes in decisions, expiries and a request to cancel.
+    pub(super) async fn read_inbox(&mut self) -> Result<(), Exit> {
+        let (run_id, version) = (&self.feed.run_id, self.ledger.version());
+        let inbox = self.engine.patiently(None, || self.engine.journal.inbox(run_id, version, Timestamp::now())).await;
+        let (answers, ending) = self.ledger.absorb(inbox.ok().flatten().ok_or(Exit::Lost)?, Timestamp::now());
+        self.unsent.extend(answers);
+        ending.map_or(Ok(()), |ending| Err(ending.into()))
+    }
+
+    fn show(&mut self, commit: &Commit) {
+        let run = match self.recorded.take() {
+            Some(unchanged) if commit.run.is_none() => unchanged,
+            _ => Arc::new(self.ledger.run().clone()),
+        };
+        let is_first_hand = commit.hold == Hold::Keep;
+        self.feed.publish(is_first_hand.then(|| run.clone()), &commit.events);
+        commit.changes.iter().for_each(|change| self.engine.announce(change.clone()));
+        if let Some(submitter) = self.submitter.take() {
+            submitter.send(Ok(run.clone())).ok();
+        }
+        for approval in commit.raised.iter().filter(|approval| approval.state == ApprovalState::Pending) {
+            self.engine.call_webhook(approval);
+        }
+        self.engine.observe(&run, commit);
+        if let Some(error) = run.error.as_ref() {
+            tracing::info!(code = error.code.as_str(), "the run failed: {}", error.message);
+        }
+        self.recorded = Some(run);
+    }
+}

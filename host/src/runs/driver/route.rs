@@ -1,0 +1,172 @@
+//! Before dispatch: finding a runtime that can take the run, the gate, and the queue.
+
+use std::sync::Arc;
+
+use hostler_provider_api as api;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Driver, Exit, Rejection};
+use crate::{
+    Catalog, RunErrorCode, RuntimeState, Timestamp,
+    catalog::RuntimeView,
+    journal::Hold,
+    runs::{
+        gate::{self, Asking, Cleared, Ruling},
+        request,
+    },
+    runtimes::{Instance, Snapshot},
+};
+
+const REMOVED: &str = "it is no longer configured";
+
+/// What to do next, by the catalog of the moment.
+enum Step {
+    PassOver(String),
+    /// For the runtime's first probe.
+    AwaitProbe,
+    /// For its worker to be started again.
+    AwaitInstance(Arc<RuntimeView>),
+    AwaitSlot,
+    AwaitDecision,
+    Ask(Asking, Box<api::RunRequest>, Arc<Instance>),
+    Dispatch(Box<Cleared>, Arc<Instance>, Option<u32>),
+}
+
+impl Driver {
+    /// Returns with a slot held and the gate passed, on the instance that the gate ruled on. The
+    /// last value is the number of slots that all hosts share for it, if they do.
+    pub(super) async fn route(&mut self) -> Result<(Cleared, Arc<Instance>, Option<u32>), Exit> {
+        let mut published = self.engine.runtimes.published();
+        let mut gives_up_at = None;
+        loop {
+            published.mark_unchanged();
+            let step = self.next_step(&self.engine.runtimes.snapshot())?;
+            match step {
+                Step::PassOver(reason) => self.pass_over(&reason),
+                Step::AwaitProbe => drop(self.wait(published.changed()).await?),
+                Step::AwaitInstance(view) => {
+                    let at = *gives_up_at.get_or_insert_with(|| Instant::now() + view.entry.provider.timeout());
+                    if self.ledger.progress().candidates.len() > 1 || Instant::now() >= at {
+                        self.pass_over(view.error.as_deref().unwrap_or("its worker is not running"));
+                    } else {
+                        self.wait(async {
+                            tokio::select! { _ = published.changed() => {}, () = sleep_until(at) => {} }
+                        })
+                        .await?;
+                    }
+                }
+                Step::AwaitSlot => {
+                    if let Some(stirred) = self.ticket.as_ref().map(|ticket| ticket.stirred()) {
+                        self.wait(stirred).await?;
+                    }
+                }
+                Step::AwaitDecision => return Err(self.wait_at_gate()),
+                Step::Ask(asking, request, instance) => Box::pin(self.ask_at_gate(asking, &request, &instance)).await?,
+                Step::Dispatch(cleared, instance, shared_slots) => return Ok((*cleared, instance, shared_slots)),
+            }
+        }
+    }
+
+    fn next_step(&mut self, snapshot: &Snapshot) -> Result<Step, Exit> {
+        self.check_still_wanted()?;
+        let (catalog, run, progress) = (&snapshot.catalog, self.ledger.run(), self.ledger.progress());
+        let Some(id) = progress.candidates.first() else { return Err(self.out_of_candidates()) };
+        let Some(view) = catalog.runtimes.get(id) else { return Ok(Step::PassOver(why_absent(catalog, id))) };
+        if view.state == RuntimeState::Starting {
+            return Ok(Step::AwaitProbe);
+        }
+        let is_asked = progress.gate.as_ref().is_some_and(|asked| asked.fingerprint == view.fingerprint);
+        if is_asked && !progress.open.is_empty() {
+            // An outage may well be over by the time that someone answers.
+            return Ok(Step::AwaitDecision);
+        }
+        if let Some(reason) = self.why_unfit(catalog, view) {
+            return Ok(Step::PassOver(reason));
+        }
+
+        let instance = snapshot.instances.get(id).filter(|instance| !instance.started.is_dead()).cloned();
+        let request = request::effective(&self.request, &view.entry, run, progress);
+        let cleared = match (gate::check(catalog, view, progress, request), instance.clone()) {
+            (Ruling::Cleared(cleared), _) => cleared,
+            (Ruling::Waiting, _) => return Ok(Step::AwaitDecision),
+            (Ruling::Ask(asking, request), Some(instance)) => return Ok(Step::Ask(asking, request.into(), instance)),
+            (Ruling::Ask(..), None) => return Ok(Step::AwaitInstance(view.clone())),
+        };
+        if self.ticket.is_none() {
+            // A run that was accepted is never turned away.
+            let most_queued = if self.ledger.is_new() { view.max_queued } else { u32::MAX };
+            let full = || Exit::Reject(Rejection::QueueFull { runtime_id: id.clone(), most_queued });
+            self.ticket = Some(self.engine.lanes.enter(id, &run.run_id, most_queued).ok_or_else(full)?);
+        }
+        let is_shared = view.description.as_ref().is_some_and(|description| description.shared);
+        Ok(match instance {
+            _ if !self.ticket.as_ref().is_some_and(|ticket| ticket.has_slot()) => Step::AwaitSlot,
+            Some(instance) => {
+                Step::Dispatch(cleared.into(), instance, is_shared.then_some(view.max_concurrency.max(1)))
+            }
+            None => Step::AwaitInstance(view.clone()),
+        })
+    }
+
+    fn check_still_wanted(&self) -> Result<(), Exit> {
+        if self.mailbox.cancelled.is_cancelled() {
+            Err(self.cancellation().into())
+        } else if !self.engine.draining.is_cancelled() {
+            Ok(())
+        } else if self.ledger.is_new() {
+            Err(Exit::Reject(Rejection::ShuttingDown))
+        } else {
+            Err(Exit::to_next_host())
+        }
+    }
+
+    fn why_unfit(&self, catalog: &Catalog, view: &RuntimeView) -> Option<String> {
+        let (run, candidates) = (self.ledger.run(), &self.ledger.progress().candidates);
+        let is_offered = view.offers.get(&run.capability).is_some_and(|offer| offer.has_operation(&run.operation));
+        let is_up = |id: &String| catalog.runtimes.get(id).is_some_and(|view| view.state == RuntimeState::Up);
+        // A down runtime is tried only for want of a better one.
+        if view.state == RuntimeState::Down && (!is_offered || candidates.iter().any(is_up)) {
+            return Some(format!("it is down: {}", view.error.as_deref().unwrap_or("it does not answer")));
+        }
+        if !is_offered {
+            return Some(format!("it no longer offers {:?} on {}", run.operation, run.capability));
+        }
+        request::fixed_field(&self.request, &view.entry).map(|field| format!("its entry fixes `{field}`"))
+    }
+
+    pub(super) fn pass_over(&mut self, reason: &str) {
+        self.ticket = None;
+        self.ledger.pass_over(self.scrubber.text(reason), Timestamp::now());
+    }
+
+    fn out_of_candidates(&self) -> Exit {
+        let attempts = &self.ledger.run().attempts;
+        let was_removed = attempts.last().is_some_and(|attempt| attempt.reason == REMOVED);
+        let code = if was_removed { RunErrorCode::RuntimeRemoved } else { RunErrorCode::RuntimeUnavailable };
+        let reasons: Vec<_> = attempts.iter().map(|each| format!("{:?}: {}", each.runtime_id, each.reason)).collect();
+        Exit::failed(code, format_args!("no runtime took the run ({})", reasons.join("; ")))
+    }
+
+    fn wait_at_gate(&self) -> Exit {
+        let progress = self.ledger.progress();
+        let until = progress.open.iter().map(|question| question.expires_at).min().unwrap_or_else(Timestamp::now);
+        Exit::Park(Hold::Park { until, fingerprint: progress.gate.as_ref().map(|asked| asked.fingerprint.clone()) })
+    }
+
+    /// Records the run, then waits for `news`, or for anything else that is worth a fresh look.
+    pub(super) async fn wait<T>(&mut self, news: impl Future<Output = T>) -> Result<Option<T>, Exit> {
+        self.record_changes().await?;
+        tokio::select! {
+            news = news => return Ok(Some(news)),
+            () = self.mailbox.cancelled.cancelled() => {}
+            () = self.engine.draining.cancelled() => {}
+            () = self.mailbox.poked.notified() => self.read_inbox().await?,
+        }
+        Ok(None)
+    }
+}
+
+fn why_absent(catalog: &Catalog, id: &str) -> String {
+    let skipped = catalog.config.skipped.iter().find(|skipped| skipped.id == id && !skipped.disabled);
+    skipped.map_or_else(|| REMOVED.to_owned(), |skipped| format!("it is skipped: {}", skipped.reason))
+}

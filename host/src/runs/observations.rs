@@ -1,0 +1,49 @@
+//! What runs show of the set-up, kept for `doctor` under the config's hash.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::Engine;
+use crate::{Run, RunStatus, Timestamp, journal::Commit};
+
+/// What this host last wrote, so that only a change costs a write.
+#[derive(Default)]
+pub(super) struct Observations(Mutex<Written>);
+
+#[derive(Default)]
+struct Written {
+    config_sha256: String,
+    outcomes: HashMap<String, bool>,
+}
+
+impl Engine {
+    /// Writes `{ok, at}` at `SHA256/capability/NAME` and `SHA256/model`.
+    pub(super) fn observe(self: &Arc<Self>, run: &Run, commit: &Commit) {
+        let model_call = commit.events.iter().rev().find_map(|event| match event.kind() {
+            "model_call_finished" | "usage" => Some(true),
+            "model_call_failed" => Some(false),
+            _ => None,
+        });
+        if let Some(is_ok) = model_call {
+            self.note("model".to_owned(), is_ok);
+        }
+        if matches!(run.status, RunStatus::Completed | RunStatus::Failed) {
+            self.note(format!("capability/{}", run.capability), run.status == RunStatus::Completed);
+        }
+    }
+
+    fn note(self: &Arc<Self>, subject: String, is_ok: bool) {
+        let catalog = self.catalog();
+        let mut written = self.observations.0.lock();
+        if written.config_sha256 != catalog.config.sha256 {
+            *written = Written { config_sha256: catalog.config.sha256.clone(), outcomes: HashMap::new() };
+        }
+        if written.outcomes.get(&subject) != Some(&is_ok) {
+            let (journal, key) = (self.journal.clone(), format!("{}/{subject}", written.config_sha256));
+            written.outcomes.insert(subject, is_ok);
+            self.tasks.spawn(async move { journal.observe(key, json!({ "ok": is_ok, "at": Timestamp::now() })).await });
+        }
+    }
+}

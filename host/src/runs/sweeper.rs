@@ -1,0 +1,167 @@
+//! The engine's standing tasks: showing that the host lives, taking up due runs, following the
+//! catalog, and pruning.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use futures_util::FutureExt;
+use tokio::{sync::broadcast::error::RecvError, time::sleep};
+
+use super::{Engine, Reach};
+use crate::{
+    Catalog, Change, RuntimeState, Severity, Timestamp,
+    journal::{self, Signal},
+};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const SWEEP_EVERY: Duration = Duration::from_millis(200);
+const SWEPT_AT_ONCE: u32 = 256;
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
+
+pub(super) async fn start(engine: &Arc<Engine>) {
+    // A failure here is met again, and announced, by the tasks.
+    if engine.heartbeat().await.is_ok() {
+        engine.sweep().await.ok();
+    }
+    let until_stopped = |task| engine.stopped.clone().run_until_cancelled_owned(task);
+    tokio::spawn(until_stopped(engine.clone().keep_beating().boxed()));
+    tokio::spawn(until_stopped(engine.clone().keep_sweeping().boxed()));
+    tokio::spawn(until_stopped(engine.clone().follow_catalog().boxed()));
+    if engine.reach == Reach::AllRuns {
+        tokio::spawn(until_stopped(engine.clone().keep_pruning().boxed()));
+    }
+}
+
+/// What a waiting run cares about in its runtime.
+#[derive(PartialEq, Eq)]
+struct Outline {
+    fingerprint: String,
+    state: RuntimeState,
+    max_concurrency: u32,
+}
+
+impl Engine {
+    async fn heartbeat(&self) -> journal::Result<()> {
+        let served = match self.reach {
+            Reach::AllRuns => self.catalog().runtimes.keys().cloned().collect(),
+            Reach::OwnRuns => BTreeSet::new(),
+        };
+        self.journal.heartbeat(&served).await
+    }
+
+    async fn keep_beating(self: Arc<Self>) {
+        loop {
+            sleep(HEARTBEAT).await;
+            if let Err(error) = self.heartbeat().await {
+                self.note_storage(Some(&error));
+            }
+        }
+    }
+
+    async fn keep_sweeping(self: Arc<Self>) {
+        let mut signals = self.journal.signals();
+        loop {
+            match tokio::time::timeout(SWEEP_EVERY, signals.recv()).await {
+                Ok(Ok(Signal::Anything) | Err(RecvError::Lagged(_))) => {
+                    self.feeds.doubt_all();
+                    self.announce(Change::Missed);
+                }
+                Ok(Err(RecvError::Closed)) => return,
+                Err(_quiet) => {}
+            }
+            if let Err(error) = self.sweep().await {
+                self.note_storage(Some(&error));
+            }
+        }
+    }
+
+    async fn sweep(self: &Arc<Self>) -> journal::Result<()> {
+        let strays = self.strays.lock().drain().collect();
+        self.wake(strays).await;
+        let now = Timestamp::now();
+        if self.reach == Reach::OwnRuns {
+            let adopted: Vec<String> = self.adopted.lock().iter().cloned().collect();
+            for run_id in adopted {
+                if self.journal.is_due(&run_id, now).await? {
+                    self.wake(vec![run_id]).await;
+                }
+            }
+            return Ok(());
+        }
+        let mut after = String::new();
+        loop {
+            let due = self.journal.due(now, &after, SWEPT_AT_ONCE).await?;
+            let last = due.get(SWEPT_AT_ONCE as usize - 1).cloned();
+            self.wake(due).await;
+            let Some(last) = last else { return Ok(()) };
+            after = last;
+        }
+    }
+
+    /// Has waiting runs look again when their runtime changes.
+    async fn follow_catalog(self: Arc<Self>) {
+        let mut published = self.runtimes.published();
+        let mut known: HashMap<String, Outline> = HashMap::new();
+        // Fingerprints that the runs at the gate have yet to be compared with. A removed runtime's is empty.
+        let mut uncompared: HashMap<String, String> = HashMap::new();
+        loop {
+            published.mark_unchanged();
+            let present = outlines(&self.catalog());
+            for (id, outline) in present.iter().filter(|(id, outline)| known.get(*id) != Some(outline)) {
+                self.lanes.stir(id);
+                let was_compared = known
+                    .get(id)
+                    .is_some_and(|old| old.state != RuntimeState::Starting && old.fingerprint == outline.fingerprint);
+                if outline.state == RuntimeState::Starting {
+                    uncompared.remove(id);
+                } else if !was_compared {
+                    uncompared.insert(id.clone(), outline.fingerprint.clone());
+                }
+            }
+            for id in known.keys().filter(|id| !present.contains_key(*id)) {
+                self.lanes.stir(id);
+                uncompared.insert(id.clone(), String::new());
+            }
+            self.lanes.retain(|id| present.contains_key(id));
+            known = present;
+            self.announce(Change::Catalog);
+
+            // Whatever this misses, the gate catches when the run is decided.
+            if self.reach == Reach::AllRuns && !uncompared.is_empty() && !self.draining.is_cancelled() {
+                let fingerprints = uncompared.clone().into_iter().collect();
+                if self.journal.wake_outdated(fingerprints).await.is_ok() {
+                    uncompared.clear();
+                }
+            }
+            if published.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn keep_pruning(self: Arc<Self>) {
+        loop {
+            let config = self.catalog().config.clone();
+            // A config with an error may have lost a longer `retentionDays`.
+            let is_sound = config
+                .findings
+                .iter()
+                .all(|finding| finding.runtime_id.is_some() || finding.severity != Severity::Error);
+            let cutoff = SystemTime::now().checked_sub(config.retention).filter(|_| is_sound);
+            if !matches!(cutoff, Some(cutoff) if self.journal.prune(cutoff.into()).await.unwrap_or(false)) {
+                sleep(PRUNE_EVERY).await;
+            }
+        }
+    }
+}
+
+fn outlines(catalog: &Catalog) -> HashMap<String, Outline> {
+    let outlines = catalog.runtimes.iter().map(|(id, view)| {
+        let fingerprint = view.fingerprint.clone();
+        (id.clone(), Outline { fingerprint, state: view.state, max_concurrency: view.max_concurrency })
+    });
+    outlines.collect()
+}
