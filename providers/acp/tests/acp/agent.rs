@@ -2,6 +2,8 @@
 //!
 //! Its script maps a method to the steps that answer it. It records all that it hears in `heard.jsonl`.
 
+#![expect(clippy::print_stdout, clippy::print_stderr, reason = "they are the agent's pipes")]
+
 use std::{
     env,
     fs::{self, File},
@@ -42,7 +44,7 @@ impl Agent {
             "hear" => drop(self.hear()),
             "print" => print(value.as_str().unwrap()),
             "crash" => {
-                writeln!(io::stderr(), "{}", value.as_str().unwrap()).unwrap();
+                eprintln!("{}", value.as_str().unwrap());
                 process::exit(3);
             }
             "hang" => loop {
@@ -67,5 +69,5 @@ fn send(mut message: Value) {
 /// `HUGE` stands for 20 MB, which would not fit in the script's variable.
 fn print(line: &str) {
     let line = if line.contains("HUGE") { &line.replace("HUGE", &"x".repeat(20_000_000)) } else { line };
-    writeln!(io::stdout(), "{line}").unwrap();
+    println!("{line}");
 }
