@@ -1,4 +1,4 @@
-"""A chat-completions server whose replies the test writes."""
+"""A model server whose replies the test writes. It speaks chat completions, and the APIs in `apis`."""
 
 import contextlib
 import json
@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
+
+from .apis import stream_for
 
 Json = dict[str, Any]
 
@@ -81,9 +83,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
+        other_api = stream_for(self.path)
+        if self.path != "/v1/chat/completions" and not other_api:
             return self._refuse(404, f"no route {self.path}")
-        if self.headers["Authorization"] != f"Bearer {self.model.api_key}":
+        key = self.headers["X-Api-Key"] or self.headers["X-Goog-Api-Key"]
+        if self.headers["Authorization"] != f"Bearer {self.model.api_key}" and key != self.model.api_key:
             return self._refuse(401, "wrong API key")
         self.model.requests.append(request)
         if (reply := self.model.respond(request)) is None:
@@ -92,6 +96,8 @@ class _Handler(BaseHTTPRequestHandler):
             # The request has been read whole, so all that can still arrive is the connection's end.
             if select.select([self.connection], [], [], 0)[0]:
                 return self.model.hang_ups.append(request)
+        if other_api:
+            return self._send(200, "text/event-stream", "".join(map(_frame, other_api(reply))))
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 0, "model": self.model.name}
         if not request.get("stream"):
             return self._send_json(200, head | _completion(reply))
@@ -111,6 +117,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+
+def _frame(event: Json) -> str:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
 
 
 def _completion(reply: Reply) -> Json:
