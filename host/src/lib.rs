@@ -13,6 +13,8 @@ mod plugins;
 mod runs;
 mod runtimes;
 mod secrets;
+#[cfg(feature = "server")]
+mod server;
 
 pub use hostler_provider_api as provider;
 

@@ -1,0 +1,66 @@
+use axum::Json;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    Approval, ApprovalFilter, ApprovalPage, Decision,
+    ErrorCode::{AlreadyDecided, ApprovalNotFound},
+    server::{
+        auth::{Caller, Decider},
+        extract::{Id, Object, Query},
+        openapi::Route,
+        reply::Reply,
+    },
+};
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/approvals", "listApprovals", "Lists approvals: by default the pending ones", list),
+        Route::get("/v1/approvals/{id}", "getApproval", "Gives one approval", get).fails_with(&[ApprovalNotFound]),
+        Route::post("/v1/approvals/{id}/decision", "decideApproval", "Approves or denies", decide)
+            .fails_with(&[ApprovalNotFound, AlreadyDecided]),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Filter {
+    /// Also those that are no longer pending: the audit trail.
+    #[serde(default)]
+    all: bool,
+    /// Only this run's.
+    run_id: Option<String>,
+    /// Only those for the runs of the token with this name.
+    submitted_by: Option<String>,
+    /// Only those whose id starts or ends with this.
+    id: Option<String>,
+    /// Which come first: by default the oldest.
+    order: Option<Order>,
+    /// The most on a page: never over 1,000, which is the default.
+    #[schemars(range(min = 1))]
+    limit: Option<u32>,
+    /// The `nextCursor` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Order {
+    Oldest,
+    Newest,
+}
+
+async fn list(caller: Caller, Query(filter): Query<Filter>) -> Reply<Json<ApprovalPage>> {
+    let Filter { all, run_id, submitted_by, id, order, limit, cursor } = filter;
+    let newest_first = order == Some(Order::Newest);
+    let filter = ApprovalFilter { all, run_id, submitted_by, id_part: id, newest_first, limit, cursor };
+    Ok(Json(caller.host.approvals(filter).await?))
+}
+
+async fn get(caller: Caller, Id(id): Id) -> Reply<Json<Approval>> {
+    Ok(Json(caller.host.approval(&id).await?))
+}
+
+async fn decide(decider: Decider, Id(id): Id, Object(decision): Object<Decision>) -> Reply<Json<Approval>> {
+    Ok(Json(decider.approver().decide(&id, decision, &decider.name).await?))
+}

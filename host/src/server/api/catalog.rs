@@ -1,0 +1,33 @@
+use axum::Json;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    AgentList, PluginInfo, RuntimeList,
+    server::{auth::Caller, openapi::Route},
+};
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/agents", "listAgents", "Lists the agents, and the runtimes that fall short", agents),
+        Route::get("/v1/runtimes", "listRuntimes", "Lists the runtimes, and the config's findings", runtimes),
+        Route::get("/v1/plugins", "listPlugins", "Lists the plugin files and the bundled providers", plugins),
+    ]
+}
+
+async fn agents(caller: Caller) -> Json<AgentList> {
+    Json(caller.host.catalog().agents())
+}
+
+async fn runtimes(caller: Caller) -> Json<RuntimeList> {
+    Json(caller.host.runtimes())
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PluginList {
+    plugins: Vec<PluginInfo>,
+}
+
+async fn plugins(caller: Caller) -> Json<PluginList> {
+    Json(PluginList { plugins: caller.host.catalog().plugins().to_vec() })
+}

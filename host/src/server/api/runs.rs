@@ -1,0 +1,140 @@
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+
+use axum::{
+    Json,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    Error,
+    ErrorCode::{QueueFull, RunNotFound},
+    Explanation, Result, Run, RunFilter, RunPage, RunStatus,
+    server::{
+        auth::Caller,
+        extract::{Envelope, Id, Query, Work},
+        openapi::{Describe, Operation, Route},
+        reply::Reply,
+    },
+};
+
+const LONGEST_WAIT_SECONDS: f64 = 3600.0;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::post("/v1/runs", "submitRun", "Submits a run", submit).fails_with(&[QueueFull]),
+        Route::post("/v1/explain", "explainRun", "Says where a request would go, and runs nothing", explain),
+        Route::get("/v1/runs", "listRuns", "Lists runs, newest first", list),
+        Route::get("/v1/runs/{id}", "getRun", "Gives one run", get).fails_with(&[RunNotFound]),
+        Route::post("/v1/runs/{id}/cancel", "cancelRun", "Cancels a run, unless it has ended", cancel)
+            .fails_with(&[RunNotFound]),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Wait {
+    /// Holds the reply until the run is final or waits for approval: at most this many seconds, and
+    /// at most an hour.
+    #[schemars(range(min = 0))]
+    wait: Option<f64>,
+}
+
+impl Wait {
+    fn limit(&self) -> Result<Option<Duration>> {
+        match self.wait {
+            None => Ok(None),
+            Some(seconds) if seconds >= 0.0 => Ok(Some(Duration::from_secs_f64(seconds.min(LONGEST_WAIT_SECONDS)))),
+            Some(seconds) => Err(Error::invalid(format_args!("cannot wait {seconds} seconds"), "Give 0 or more.")),
+        }
+    }
+}
+
+struct Submitted(Response);
+
+impl IntoResponse for Submitted {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+impl Describe for Submitted {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.replies::<Run>(StatusCode::CREATED, "The run is in the journal.");
+        operation.replies::<Run>(StatusCode::OK, "The run that this `Idempotency-Key` made before.");
+    }
+}
+
+async fn submit(caller: Caller, Query(wait): Query<Wait>, envelope: Envelope, Work(request): Work) -> Reply<Submitted> {
+    let limit = wait.limit()?;
+    let handle = caller.host.submit(envelope.around(request)).await?;
+    // The run exists now. An error from the wait would hide its id, and invite a second run.
+    let later = match limit {
+        Some(limit) => handle.wait(limit).await.ok(),
+        None => None,
+    };
+    let run = later.map_or(Cow::Borrowed(handle.snapshot()), Cow::Owned);
+    let status = if handle.is_repeat() { StatusCode::OK } else { StatusCode::CREATED };
+    Ok(Submitted((status, Json(run)).into_response()))
+}
+
+async fn explain(caller: Caller, Work(request): Work) -> Reply<Json<Explanation>> {
+    Ok(Json(caller.host.explain(request).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Filter {
+    /// Only runs with this status.
+    status: Option<RunStatus>,
+    /// Only this agent's runs.
+    agent: Option<String>,
+    /// Only the runs of the token with this name.
+    submitted_by: Option<String>,
+    /// Only runs with all of these labels, each as `KEY:VALUE`.
+    #[serde(default)]
+    #[schemars(inner(pattern(":")))]
+    label: Vec<String>,
+    /// Only runs whose id starts or ends with this.
+    id: Option<String>,
+    /// The most on a page: 50 by default, and never over 1,000.
+    #[schemars(range(min = 1))]
+    limit: Option<u32>,
+    /// The `nextCursor` of the page before.
+    cursor: Option<String>,
+}
+
+async fn list(caller: Caller, Query(filter): Query<Filter>) -> Reply<Json<RunPage>> {
+    let Filter { status, agent, submitted_by, label, id, limit, cursor } = filter;
+    let filter = RunFilter { status, agent, submitted_by, labels: labels(&label)?, id_part: id, limit, cursor };
+    Ok(Json(caller.host.runs(filter).await?))
+}
+
+fn labels(pairs: &[String]) -> Result<BTreeMap<String, String>> {
+    let hint = "Write each as label=KEY:VALUE, with a key of its own.";
+    let mut labels = BTreeMap::new();
+    for pair in pairs {
+        let (key, value) = pair
+            .split_once(':')
+            .ok_or_else(|| Error::invalid(format_args!("the label {pair:?} has no colon"), hint))?;
+        if labels.insert(key.to_owned(), value.to_owned()).is_some_and(|other| other != value) {
+            return Err(Error::invalid(format_args!("no run can have two values for the label {key:?}"), hint));
+        }
+    }
+    Ok(labels)
+}
+
+async fn get(caller: Caller, Id(id): Id, Query(wait): Query<Wait>) -> Reply<Json<Run>> {
+    let limit = wait.limit()?;
+    let handle = caller.host.run(&id).await?;
+    Ok(Json(match limit {
+        Some(limit) => handle.wait(limit).await?,
+        None => handle.snapshot().clone(),
+    }))
+}
+
+async fn cancel(caller: Caller, Id(id): Id) -> Reply<Json<Run>> {
+    Ok(Json(caller.host.run(&id).await?.cancel().await?))
+}

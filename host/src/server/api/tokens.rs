@@ -1,0 +1,62 @@
+use axum::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Identity, Role, Token,
+    server::{
+        auth::{Caller, Decider},
+        extract::{Id, Object},
+        openapi::Route,
+        reply::{Created, Reply},
+    },
+};
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/whoami", "getIdentity", "Gives the name and role of the caller's token", whoami),
+        Route::get("/v1/tokens", "listTokens", "Lists the named tokens", list),
+        Route::post("/v1/tokens", "createToken", "Makes a named token", create),
+        Route::delete("/v1/tokens/{name}", "revokeToken", "Revokes a named token", revoke),
+    ]
+}
+
+async fn whoami(caller: Caller) -> Json<Identity> {
+    Json(caller.host.caller().clone())
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TokenList {
+    /// Sorted by name.
+    tokens: Vec<Token>,
+}
+
+async fn list(decider: Decider) -> Reply<Json<TokenList>> {
+    Ok(Json(TokenList { tokens: decider.approver().tokens().await? }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TokenRequest {
+    /// Its holder's name, which runs and decisions show.
+    name: String,
+    /// What it allows.
+    role: Role,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct NewToken {
+    #[serde(flatten)]
+    token: Token,
+    /// What goes after `Bearer`. It cannot be had again.
+    secret: String,
+}
+
+async fn create(decider: Decider, Object(request): Object<TokenRequest>) -> Reply<Created<NewToken>> {
+    let (token, secret) = decider.approver().create_token(&request.name, request.role).await?;
+    Ok(Created(NewToken { token, secret }))
+}
+
+async fn revoke(decider: Decider, Id(name): Id) -> Reply<Json<Token>> {
+    Ok(Json(decider.revoke_token(&name).await?))
+}

@@ -1,0 +1,164 @@
+//! From a bearer token to what its holder may use.
+//!
+//! A handler reaches the host only through [`Caller`] or [`Decider`], so it cannot forget to check.
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderMap, header::AUTHORIZATION, request::Parts},
+};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tokio::{sync::watch, time::timeout};
+
+use super::{
+    FirstTokens,
+    openapi::{Describe, Operation},
+    reply::Refusal,
+};
+use crate::{Approver, Error, ErrorCode, Host, Identity, Result, Role, Token};
+
+/// How long a stream can outlive a token that another host revoked.
+const RECHECK: Duration = Duration::from_secs(30);
+
+/// The router's state.
+#[derive(Clone)]
+pub(super) struct Auth(Arc<Inner>);
+
+struct Inner {
+    approver: Approver,
+    /// The hash of each first token, and the host as its holder sees it.
+    first: [([u8; 32], Host); 2],
+    revocations: watch::Sender<()>,
+}
+
+impl Auth {
+    pub(super) fn new(approver: Approver, tokens: &FirstTokens) -> Self {
+        let first = [Role::Client, Role::Approver]
+            .map(|role| (Sha256::digest(tokens.secret(role)).into(), approver.host_for(first_identity(role))));
+        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()) }))
+    }
+
+    /// Only hashes are compared, so the time taken says nothing of a secret, not even its length.
+    async fn admit(&self, secret: &str) -> Result<Caller> {
+        let hash: [u8; 32] = Sha256::digest(secret).into();
+        if let Some((_, host)) = self.0.first.iter().find(|(known, _)| known.ct_eq(&hash).into()) {
+            return Ok(Caller { host: host.clone(), revocable: None });
+        }
+        let revocations = self.0.revocations.subscribe();
+        let identity =
+            self.0.approver.authenticate(secret).await?.ok_or_else(|| unauthorized("the token is unknown"))?;
+        let revocable = Revocable { approver: self.0.approver.clone(), secret: secret.to_owned(), revocations };
+        Ok(Caller { host: self.0.approver.host_for(identity), revocable: Some(Box::new(revocable)) })
+    }
+}
+
+pub(super) fn first_identity(role: Role) -> Identity {
+    Identity::new(role.as_str(), role)
+}
+
+/// The holder of any valid token.
+pub(super) struct Caller {
+    /// The host as they see it.
+    pub host: Host,
+    revocable: Option<Box<Revocable>>,
+}
+
+struct Revocable {
+    approver: Approver,
+    secret: String,
+    revocations: watch::Receiver<()>,
+}
+
+impl Caller {
+    /// Returns once their token has been revoked, which the first two never are.
+    pub(super) async fn revoked(self) {
+        let Some(mut token) = self.revocable else { return pending().await };
+        loop {
+            // The sender goes when the router does, and only the clock is left.
+            let hint = async {
+                if token.revocations.changed().await.is_err() {
+                    pending().await
+                }
+            };
+            timeout(RECHECK, hint).await.ok();
+            if matches!(Box::pin(token.approver.authenticate(&token.secret)).await, Ok(None)) {
+                return;
+            }
+        }
+    }
+}
+
+impl FromRequestParts<Auth> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, auth: &Auth) -> Result<Self, Refusal> {
+        Ok(auth.admit(bearer(&parts.headers)?).await?)
+    }
+}
+
+impl Describe for Caller {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.needs_token();
+        operation.fails_with(&[ErrorCode::Unauthorized, ErrorCode::StorageUnavailable, ErrorCode::ShuttingDown]);
+    }
+}
+
+/// The holder of an approver token.
+pub(super) struct Decider {
+    /// The `by` of their decisions.
+    pub name: String,
+    auth: Auth,
+}
+
+impl Decider {
+    pub(super) fn approver(&self) -> &Approver {
+        &self.auth.0.approver
+    }
+
+    /// Revokes a token, and ends the streams that it opened.
+    pub(super) async fn revoke_token(&self, name: &str) -> Result<Token> {
+        let token = self.approver().revoke_token(name).await?;
+        self.auth.0.revocations.send_replace(());
+        Ok(token)
+    }
+}
+
+impl FromRequestParts<Auth> for Decider {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, auth: &Auth) -> Result<Self, Refusal> {
+        let caller = Caller::from_request_parts(parts, auth).await?;
+        let Identity { name, role } = caller.host.caller();
+        if *role != Role::Approver {
+            let message = format_args!("this takes an approver token, and {name:?} is a {role} token");
+            let hint = "Ask a person who holds one. An approver token is never for an agent.";
+            return Err(Error::new(ErrorCode::Forbidden, message, hint).into());
+        }
+        Ok(Self { name: name.clone(), auth: auth.clone() })
+    }
+}
+
+impl Describe for Decider {
+    fn describe(operation: &mut Operation<'_>) {
+        Caller::describe(operation);
+        operation.note("It takes an approver token.");
+        operation.fails_with(&[ErrorCode::Forbidden]);
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str> {
+    let mut values = headers.get_all(AUTHORIZATION).iter();
+    let value = values.next().ok_or_else(|| unauthorized("the request has no token"))?;
+    match value.to_str().ok().and_then(|value| value.split_once(' ')) {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") && values.next().is_none() => Ok(secret.trim()),
+        _ => Err(unauthorized("the `Authorization` header is not one bearer token")),
+    }
+}
+
+fn unauthorized(message: &str) -> Error {
+    let hint = "Send `Authorization: Bearer TOKEN`, with the server's HOSTLER_TOKEN, the token in its \
+                .hostler/client.token, or one from `hostler token create`.";
+    Error::new(ErrorCode::Unauthorized, message, hint)
+}

@@ -1,0 +1,71 @@
+//! One connection, from its first byte to its close.
+
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+
+use axum::Router;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    io::{self, AsyncRead, AsyncWrite},
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::stall::StallLimit;
+
+/// How long a connection may go without a whole request head. It outlasts the minute for which
+/// proxies keep an idle one, so that they close it first and lose no request to the race.
+pub(super) const IDLE: Duration = Duration::from_secs(75);
+/// How long a client may take none of its reply.
+pub(super) const STALL: Duration = Duration::from_secs(60);
+/// How long a new connection has for its first request, when room is needed.
+const FIRST_REQUEST: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(5);
+/// Bounds a request's head, and what waits in memory to be written.
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// After `make_room`, the connection closes as soon as no request is under way.
+pub(super) async fn serve(
+    mut socket: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    make_room: CancellationToken,
+) {
+    converse(StallLimit::new(&mut socket, STALL), router, &make_room).await;
+    // Closing with input unread sends a reset, and a client that is still sending a refused body
+    // would get that in place of the refusal.
+    let discard = async { timeout(LINGER, io::copy(&mut socket, &mut io::sink())).await };
+    make_room.run_until_cancelled(discard).await;
+}
+
+async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, make_room: &CancellationToken) {
+    let (router, has_asked) = (TowerToHyperService::new(router), AtomicBool::new(false));
+    let service = service_fn(|request| {
+        has_asked.store(true, Relaxed);
+        router.call(request)
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE)
+            .max_buf_size(BUFFER_BYTES)
+            .serve_connection(TokioIo::new(socket), service)
+    );
+    if make_room.run_until_cancelled(&mut connection).await.is_some() {
+        return;
+    }
+    if !has_asked.load(Relaxed) && (timeout(FIRST_REQUEST, &mut connection).await.is_ok() || !has_asked.load(Relaxed)) {
+        return;
+    }
+    connection.as_mut().graceful_shutdown();
+    connection.await.ok();
+}

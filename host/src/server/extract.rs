@@ -1,0 +1,184 @@
+//! The parts of a request, each refused in the documented shape when it is bad.
+
+use std::{fmt::Display, str::FromStr, time::Duration};
+
+use axum::{
+    body::Body,
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::{HeaderMap, request::Parts},
+};
+use futures_util::StreamExt;
+use schemars::{JsonSchema, json_schema};
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use super::{
+    openapi::{Describe, Operation},
+    reply::Refusal,
+};
+use crate::{Error, ErrorCode, Result, RunRequest};
+
+/// How long a client has to send a whole body.
+const BODY_TIME: Duration = Duration::from_secs(30);
+const SEE_DESCRIPTION: &str = "/openapi.json says what this route takes.";
+
+/// The one parameter of the path.
+pub(super) struct Id(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = Path::from_request_parts(parts, state).await;
+        let Path(id) = path.map_err(|_| Error::invalid("the path is not UTF-8", "Percent-encode it as UTF-8."))?;
+        Ok(Self(id))
+    }
+}
+
+impl Describe for Id {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.fails_with(&[ErrorCode::InvalidRequest, ErrorCode::NotFound]);
+    }
+}
+
+/// The query. A parameter that repeats fills a `Vec`.
+pub(super) struct Query<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let query = serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
+        Ok(Self(serde_path_to_error::deserialize(query).map_err(|error| bad("query", error))?))
+    }
+}
+
+impl<T: JsonSchema> Describe for Query<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.query::<T>();
+        operation.fails_with(&[ErrorCode::InvalidRequest]);
+    }
+}
+
+/// A body that is one JSON object, whatever its `Content-Type` says.
+pub(super) struct Object<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let body = read_body(request.into_body()).await?;
+        // serde would also take an array as the fields in order, and `[true]` would approve.
+        if !body.trim_ascii_start().starts_with(b"{") {
+            return Err(Error::invalid("the body is not a JSON object", SEE_DESCRIPTION).into());
+        }
+        let mut json = serde_json::Deserializer::from_slice(&body);
+        let object = serde_path_to_error::deserialize(&mut json).map_err(|error| bad("body", error))?;
+        json.end().map_err(|error| bad("body", error))?;
+        Ok(Self(object))
+    }
+}
+
+impl<T: JsonSchema> Describe for Object<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.takes::<T>();
+        operation.fails_with(&[ErrorCode::InvalidRequest, ErrorCode::TooLarge]);
+    }
+}
+
+/// The headers that travel beside a run request, through any door.
+pub(super) struct Envelope {
+    idempotency_key: Option<String>,
+    traceparent: Option<String>,
+    hops: u32,
+}
+
+impl Envelope {
+    pub(super) fn read(headers: &HeaderMap) -> Result<Self> {
+        Ok(Self {
+            idempotency_key: header(headers, "Idempotency-Key")?,
+            // W3C Trace Context has a bad one ignored.
+            traceparent: header(headers, "traceparent").unwrap_or_default(),
+            hops: header(headers, "Hostler-Hops")?.unwrap_or(0),
+        })
+    }
+
+    pub(super) fn around(self, request: RunRequest) -> RunRequest {
+        RunRequest { idempotency_key: self.idempotency_key, traceparent: self.traceparent, hops: self.hops, ..request }
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Envelope {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        Ok(Self::read(&parts.headers)?)
+    }
+}
+
+impl Describe for Envelope {
+    fn describe(operation: &mut Operation<'_>) {
+        let text = json_schema!({ "type": "string" });
+        operation.header("Idempotency-Key", &text, "Makes a retry safe: the same key and request give the same run.");
+        operation.header("traceparent", &text, "The caller's span, as in W3C Trace Context.");
+        let count = json_schema!({ "type": "integer", "minimum": 0 });
+        operation.header("Hostler-Hops", &count, "How many hosts the request has passed through already.");
+        operation.fails_with(&[ErrorCode::InvalidRequest, ErrorCode::IdempotencyConflict]);
+    }
+}
+
+/// A body that is a run request, read by the library's own rules.
+pub(super) struct Work(pub RunRequest);
+
+impl<S: Send + Sync> FromRequest<S> for Work {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        Ok(Self(RunRequest::from_json(&read_body(request.into_body()).await?)?))
+    }
+}
+
+impl Describe for Work {
+    fn describe(operation: &mut Operation<'_>) {
+        use ErrorCode::*;
+        Object::<RunRequest>::describe(operation);
+        operation.fails_with(&[OperationNotSupported, AmbiguousObjective, SessionUnavailable]);
+        operation.fails_with(&[CapabilityNotFound, AgentNotFound, RouteNotFound, RunNotFound]);
+    }
+}
+
+/// The value of a header that may be given once.
+pub(super) fn header<T: FromStr<Err: Display>>(headers: &HeaderMap, name: &str) -> Result<Option<T>> {
+    let refuse = |why: &dyn Display| bad(format_args!("`{name}` header"), why);
+    let mut values = headers.get_all(name).iter();
+    let Some(value) = values.next() else { return Ok(None) };
+    if values.next().is_some() {
+        return Err(refuse(&"it is given twice"));
+    }
+    let text = value.to_str().map_err(|_| refuse(&"it is not printable ASCII"))?;
+    text.parse().map(Some).map_err(|error| refuse(&error))
+}
+
+/// A whole body, within the limits of size and time. It takes memory only as the bytes arrive.
+pub(super) async fn read_body(body: Body) -> Result<Vec<u8>> {
+    let declared = axum::body::HttpBody::size_hint(&body).lower();
+    RunRequest::check_size(usize::try_from(declared).unwrap_or(usize::MAX))?;
+    let read = async {
+        let (mut chunks, mut whole) = (body.into_data_stream(), Vec::new());
+        while let Some(chunk) = chunks.next().await {
+            let chunk =
+                chunk.map_err(|error| Error::invalid(format_args!("the body broke off: {error}"), "Send it again."))?;
+            RunRequest::check_size(whole.len() + chunk.len())?;
+            whole.extend_from_slice(&chunk);
+        }
+        Ok(whole)
+    };
+    timeout(BODY_TIME, read).await.unwrap_or_else(|_| {
+        let message = format_args!("the body did not arrive within {} s", BODY_TIME.as_secs());
+        Err(Error::invalid(message, "Check that `Content-Length` is its length in bytes."))
+    })
+}
+
+fn bad(part: impl Display, why: impl Display) -> Error {
+    Error::invalid(format_args!("bad {part}: {why}"), SEE_DESCRIPTION)
+}
