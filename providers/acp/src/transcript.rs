@@ -1,7 +1,7 @@
 //! The agent's updates, as events and a result. It does no I/O.
 
 use agent_client_protocol::v1::schema::{
-    ContentBlock, Cost, EmbeddedResourceResource, Plan, PlanEntryStatus, SessionNotification, SessionUpdate,
+    ContentBlock, Cost, EmbeddedResourceResource, MessageId, Plan, PlanEntryStatus, SessionNotification, SessionUpdate,
     ToolCallId, ToolCallUpdate, Usage,
 };
 use hostler_process::{Content, EVENT_TEXT_BYTES, cut};
@@ -19,10 +19,11 @@ pub(crate) struct Transcript {
     calls: Calls,
     content: Content,
     speech: Speech,
+    message_id: Option<MessageId>,
     session_cost: f64,
 }
 
-/// Where the agent's answer stands. What it says before and after a tool call are two paragraphs.
+/// Where the agent's answer stands. A tool call or a new message starts a new paragraph.
 #[derive(Default, PartialEq)]
 enum Speech {
     #[default]
@@ -39,7 +40,13 @@ impl Transcript {
     pub(crate) fn update(&mut self, notification: SessionNotification) {
         let truncated = wire::is_truncated(notification.meta.as_ref());
         match notification.update {
-            SessionUpdate::AgentMessageChunk(chunk) => self.say(&text(chunk.content), truncated),
+            SessionUpdate::AgentMessageChunk(chunk) => {
+                if chunk.message_id != self.message_id {
+                    self.message_id = chunk.message_id;
+                    self.interrupt();
+                }
+                self.say(&text(chunk.content), truncated);
+            }
             SessionUpdate::AgentThoughtChunk(chunk) => self.push_text(EventKind::AgentThinking, &text(chunk.content)),
             SessionUpdate::ToolCall(call) => self.update_call(call.into(), truncated),
             SessionUpdate::ToolCallUpdate(update) => self.update_call(update, truncated),

@@ -21,7 +21,8 @@ fn agent(mut script: Value) -> Runtime {
     for (method, steps) in usual {
         script.as_object_mut().unwrap().entry(method).or_insert(steps);
     }
-    let command = json!([std::env::current_exe().unwrap(), "--ignored", "--nocapture", "--exact", "agent::scripted_agent"]);
+    let command =
+        json!([std::env::current_exe().unwrap(), "--ignored", "--nocapture", "--exact", "agent::scripted_agent"]);
     runtime(json!({ "command": command, "env": { "SCRIPT": script.to_string() } }))
 }
 

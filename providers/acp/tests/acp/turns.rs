@@ -55,6 +55,17 @@ async fn updates_become_events_and_messages_the_result() {
 }
 
 #[tokio::test]
+async fn two_messages_are_two_paragraphs() {
+    let chunk = |id, text| {
+        update(
+            json!({ "sessionUpdate": "agent_message_chunk", "messageId": id, "content": { "type": "text", "text": text } }),
+        )
+    };
+    let runtime = prompted(json!([chunk("1", "On"), chunk("1", "e."), chunk("2", "Two."), done()]));
+    assert_eq!(runtime.run(request()).await.content(), "One.\n\nTwo.");
+}
+
+#[tokio::test]
 async fn log_lines_and_unknown_messages_disturb_nothing() {
     let runtime = prompted(json!([
         { "print": "Loaded cached credentials." },
