@@ -72,7 +72,8 @@ impl Driver {
         let (catalog, run, progress) = (&snapshot.catalog, self.ledger.run(), self.ledger.progress());
         let Some(id) = progress.candidates.first() else { return Err(self.out_of_candidates()) };
         let Some(view) = catalog.runtimes.get(id) else { return Ok(Step::PassOver(why_absent(catalog, id))) };
-        if view.state == RuntimeState::Starting {
+        // An approval is not spent on a version that is known to be on its way out.
+        if view.pending_entry().is_some() || (view.successor.is_some() && progress.gate.is_some()) {
             return Ok(Step::AwaitProbe);
         }
         let is_asked = progress.gate.as_ref().is_some_and(|asked| asked.fingerprint == view.fingerprint);
