@@ -10,7 +10,7 @@ use std::{
 
 use futures_util::{
     Stream, StreamExt,
-    stream::{BoxStream, iter},
+    stream::{BoxStream, iter, try_unfold},
 };
 
 use super::Host;
@@ -50,7 +50,18 @@ impl RunHandle {
 
     /// As [`events`](Self::events), from the one after `seq`.
     pub fn events_after(&self, seq: u64) -> Events {
-        let batches = self.host.shared.engine.events(self.found.feed.clone(), seq);
+        self.unbatched(self.host.shared.engine.events(self.found.feed.clone(), seq))
+    }
+
+    /// The events after `seq` that have happened already. It waits for no others.
+    pub fn past_events_after(&self, seq: u64) -> Events {
+        self.unbatched(try_unfold((self.clone(), seq), |(handle, seq)| async move {
+            let events = handle.host.shared.engine.journal.events(handle.id(), seq).await?;
+            Ok(events.last().map(Event::seq).map(|last| (events, (handle, last))))
+        }))
+    }
+
+    fn unbatched(&self, batches: impl Stream<Item = Result<Vec<Event>>> + Send + 'static) -> Events {
         let events = batches.flat_map(|batch| match batch {
             Ok(events) => iter(events).map(Ok).left_stream(),
             Err(error) => iter([Err(error)]).right_stream(),

@@ -37,6 +37,8 @@ pub(super) fn routes() -> Vec<Route> {
 struct After {
     /// Starts after the event with this `seq`.
     after: Option<u64>,
+    /// With `false`, the stream ends after the events so far.
+    follow: Option<bool>,
 }
 
 struct LastEventId(Option<u64>);
@@ -58,7 +60,8 @@ impl Describe for LastEventId {
 }
 
 async fn events(caller: Caller, Id(id): Id, Query(query): Query<After>, last: LastEventId) -> Reply<Sse<Event>> {
-    let events = caller.host.run(&id).await?.events_after(last.0.or(query.after).unwrap_or(0));
+    let (run, after) = (caller.host.run(&id).await?, last.0.or(query.after).unwrap_or(0));
+    let events = if query.follow == Some(false) { run.past_events_after(after) } else { run.events_after(after) };
     Ok(Sse::new(caller, events))
 }
 
