@@ -1,6 +1,8 @@
 //! A runtime router for AI agents.
 
 mod catalog;
+#[cfg(feature = "cli")]
+mod cli;
 mod config;
 mod digest;
 mod error;
@@ -18,6 +20,8 @@ mod server;
 
 pub use hostler_provider_api as provider;
 
+#[cfg(feature = "cli")]
+pub use cli::command_line;
 pub use error::{Error, ErrorCode, Result};
 pub use host::{Approver, Events, Host, HostBuilder, RunHandle, Storage};
 pub use model::{

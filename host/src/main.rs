@@ -1,5 +1,6 @@
 //! The `hostler` command.
 
-fn main() {
+fn main() -> std::process::ExitCode {
     hostler::enable_workers([]);
+    hostler::command_line()
 }

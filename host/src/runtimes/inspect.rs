@@ -44,7 +44,7 @@ async fn read(sources: Sources, plugins: Arc<Plugins>) -> Option<(Arc<Config>, S
     Some(reader.off_thread(resolve).await?.1)
 }
 
-async fn settled_scan(plugins: &Plugins) -> Scan {
+pub(crate) async fn settled_scan(plugins: &Plugins) -> Scan {
     let mut scan = plugins.scan().await;
     let settle = async {
         while scan.unsettled {

@@ -32,7 +32,7 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-pub(crate) use self::inspect::inspect;
+pub(crate) use self::inspect::{inspect, settled_scan};
 use self::{
     coordinator::Coordinator,
     loader::{Loader, Reload},

@@ -1,0 +1,52 @@
+//! Records what `hostler version` reports: the commit, and the hash of the lock file.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+fn main() {
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    // `cargo package` puts a lock file beside the manifest. In the repository it is one level up.
+    let is_packaged = package.join("Cargo.toml.orig").exists();
+    let root = if is_packaged { package } else { package.join("..") };
+
+    let commit = if is_packaged { packaged_commit(&root) } else { checked_out_commit(&root) };
+    println!("cargo::rustc-env=HOSTLER_BUILD_COMMIT={}", commit.unwrap_or_default());
+
+    // The program hashes it, which spares this script a dependency.
+    let lock_file = root.join("Cargo.lock");
+    let copy = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("Cargo.lock");
+    fs::write(copy, fs::read(&lock_file).unwrap_or_default()).expect("cargo gives a writable OUT_DIR");
+    watch(&lock_file);
+    watch(Path::new("build.rs"));
+}
+
+fn packaged_commit(package: &Path) -> Option<String> {
+    let info = fs::read_to_string(package.join(".cargo_vcs_info.json")).ok()?;
+    Some(info.split_once("\"sha1\"")?.1.split('"').nth(1)?.to_owned())
+}
+
+fn checked_out_commit(root: &Path) -> Option<String> {
+    // A source archive may have been unpacked inside some other repository.
+    if !root.join(".git").exists() {
+        return None;
+    }
+    let git = |arguments: &[&str]| {
+        let output = Command::new("git").current_dir(root).args(arguments).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    // HEAD's log grows at every commit and checkout, wherever the branch itself is stored.
+    for name in ["HEAD", "logs/HEAD"] {
+        watch(&root.join(git(&["rev-parse", "--git-path", name])?));
+    }
+    git(&["rev-parse", "HEAD"])
+}
+
+/// A missing path would make every build run this script again.
+fn watch(path: &Path) {
+    if path.exists() {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+}

@@ -1,0 +1,71 @@
+use clap::Args;
+
+use super::{
+    Context, Needs, Result,
+    client::Reply,
+    follow::Follow,
+    signals::Interrupts,
+    terminal::{self, Line, Style, format::short_id, views},
+};
+use crate::{Approval, Decision};
+
+/// Say yes to an approval
+///
+/// With no server, the command then does the run itself, and follows it to its end.
+#[derive(Args)]
+pub(super) struct Approve {
+    #[command(flatten)]
+    decide: Decide,
+}
+
+impl Approve {
+    pub(super) async fn run(self, context: &Context) -> Result {
+        self.decide.run(Decision::approve(), context).await
+    }
+}
+
+/// What `approve` and `deny` share.
+#[derive(Args)]
+pub(super) struct Decide {
+    /// The approval's id, or enough of its start or end
+    id: String,
+    /// Why, for the audit trail and the runtime
+    #[arg(long)]
+    reason: Option<String>,
+    /// Follow the run to its end, also when a server has it
+    #[arg(long, short)]
+    follow: bool,
+}
+
+impl Decide {
+    pub(super) async fn run(self, decision: Decision, context: &Context) -> Result {
+        let decision = Decision { reason: self.reason, ..decision };
+        let client = context.connect(Needs::Everything).await?;
+        let approval_id = client.approval_id(&self.id).await?;
+        let run_goes_on = decision.approved || decision.continue_run;
+        let follows = self.follow || (run_goes_on && client.is_own_host());
+        let interrupts = follows.then(Interrupts::catch).transpose()?;
+
+        let reply: Reply<Approval> = client.decide(&approval_id, &decision).send().await?;
+        let approval = &reply.value;
+        let Some(interrupts) = interrupts else {
+            return reply.print(context, |approval| print(approval, run_goes_on, context));
+        };
+        reply.print(context, |_| Ok(()))?;
+        terminal::say(views::run_heading(&approval.agent, &approval.operation, &approval.run_id));
+        let run_id = approval.run_id.clone();
+        let follow = Follow { context, client, run_id, waits: false, from_approval: Some(approval_id) };
+        Ok(follow.to_end(interrupts).await?.exit)
+    }
+}
+
+fn print(approval: &Approval, run_goes_on: bool, context: &Context) -> Result<()> {
+    let run = short_id(&approval.run_id);
+    let subject = Line::from("Approval ") + Style::Strong.paint(short_id(&approval.approval_id));
+    let effect = format!(". Run {run} {}.", if run_goes_on { "goes on" } else { "is cancelled" });
+    terminal::print(subject + ": " + views::approval_state(approval.state) + effect)?;
+    if run_goes_on {
+        terminal::say(views::suggestion("To watch it:", &context.command(&format!("events {run} --follow"))));
+    }
+    Ok(())
+}

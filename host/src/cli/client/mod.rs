@@ -1,0 +1,103 @@
+//! Calls the HTTP routes: on a server, or on the command's own host with no socket.
+
+mod address;
+mod call;
+mod events;
+mod ids;
+mod server;
+
+use std::{io, sync::Arc};
+
+use axum::{
+    Router,
+    body::Body,
+    http::{Method, Request, header::AUTHORIZATION},
+};
+use futures_util::{StreamExt, TryStreamExt};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+
+use self::call::{Outgoing, Response};
+pub(super) use self::{
+    address::Address,
+    call::{Call, Reply},
+    events::Received,
+    ids::grant_id,
+    server::Server,
+};
+use super::{Failure, Result};
+use crate::{
+    Approver, Decision, Host, Role,
+    server::{FirstTokens, router},
+};
+
+#[derive(Clone)]
+pub(super) struct Client {
+    link: Arc<Link>,
+}
+
+enum Link {
+    Remote(Server),
+    InProcess { router: Router, tokens: FirstTokens },
+}
+
+/// What a call is for, which settles the token that it shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Submit,
+    /// Reading or cancelling.
+    Look,
+    /// What only an approver may do.
+    Decide,
+}
+
+impl Client {
+    pub(super) fn remote(server: Server) -> Self {
+        Self { link: Arc::new(Link::Remote(server)) }
+    }
+
+    pub(super) fn in_process((host, approver): (Host, Approver)) -> Result<Self> {
+        let tokens = FirstTokens::establish(&host)?;
+        Ok(Self { link: Arc::new(Link::InProcess { router: router(approver, &tokens), tokens }) })
+    }
+
+    /// Whether the host ends with the command.
+    pub(super) fn is_own_host(&self) -> bool {
+        matches!(*self.link, Link::InProcess { .. })
+    }
+
+    pub(super) fn get(&self, path: &'static str) -> Call {
+        Call::new(self.clone(), Method::GET, path)
+    }
+
+    pub(super) fn post(&self, path: &'static str) -> Call {
+        Call::new(self.clone(), Method::POST, path)
+    }
+
+    pub(super) fn delete(&self, path: &'static str) -> Call {
+        Call::new(self.clone(), Method::DELETE, path)
+    }
+
+    pub(super) fn decide(&self, approval_id: &str, decision: &Decision) -> Call {
+        self.post("/v1/approvals/{}/decision").id(approval_id).purpose(Purpose::Decide).body(decision)
+    }
+
+    async fn exchange(&self, outgoing: Outgoing) -> Result<Response> {
+        let (router, tokens) = match &*self.link {
+            Link::Remote(server) => return server.exchange(outgoing).await,
+            Link::InProcess { router, tokens } => (router, tokens),
+        };
+        let role = if outgoing.purpose == Purpose::Submit { Role::Client } else { Role::Approver };
+        let mut request = Request::builder().method(&outgoing.method).uri(outgoing.path_and_query());
+        for (name, value) in &outgoing.headers {
+            request = request.header(name, value);
+        }
+        let request = request
+            .header(AUTHORIZATION, format!("Bearer {}", tokens.secret(role)))
+            .body(Body::from(outgoing.body))
+            .map_err(|error| Failure::invalid(format_args!("cannot make the request: {error}"), "Shorten it."))?;
+        let Ok(response) = TowerToHyperService::new(router.clone()).call(request).await;
+        let status = response.status();
+        Ok(Response { status, body: response.into_body().into_data_stream().map_err(io::Error::other).boxed() })
+    }
+}

@@ -1,0 +1,143 @@
+//! A server over TCP, and which token it may be shown.
+
+use std::{error::Error, io, path::PathBuf, time::Duration};
+
+use axum::http::Method;
+use futures_util::{StreamExt, TryStreamExt};
+use url::Url;
+
+use super::{
+    Address, Purpose,
+    call::{Outgoing, Response},
+};
+use crate::{
+    ErrorCode, Identity, Role,
+    cli::{Failure, Result, context::variable},
+    http_client,
+    server::FirstTokens,
+};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// An idle event stream carries a comment far more often than this.
+const SILENCE_LIMIT: Duration = Duration::from_secs(90);
+
+pub(crate) struct Server {
+    choice: Choice,
+    state_dir: PathBuf,
+    http: reqwest::Client,
+}
+
+enum Choice {
+    Named(Url),
+    /// Whichever of the directory's servers this accepts.
+    Found(Box<dyn Fn(&Address) -> bool + Send + Sync>),
+}
+
+/// Where the next request goes.
+struct Destination {
+    base: String,
+    /// It is a live server of this directory, so the tokens in the directory are its own.
+    is_ours: bool,
+}
+
+impl Server {
+    pub(crate) fn at(url: &str, state_dir: PathBuf) -> Result<Self> {
+        let is_plain = |url: &Url| {
+            let has_extras = !url.username().is_empty() || url.password().is_some() || url.query().is_some();
+            matches!(url.scheme(), "http" | "https") && !has_extras
+        };
+        // The text is not repeated, since it may hold a password.
+        let mut url = Url::parse(url.trim()).ok().filter(is_plain).ok_or_else(|| {
+            let hint = "Write it as http://HOST:PORT, and give the token as HOSTLER_TOKEN.";
+            Failure::invalid("--url or HOSTLER_URL is not a plain http or https address", hint)
+        })?;
+        url.set_fragment(None);
+        Ok(Self { http: http(&url, true)?, choice: Choice::Named(url), state_dir })
+    }
+
+    pub(crate) fn of_directory(
+        state_dir: PathBuf,
+        is_wanted: impl Fn(&Address) -> bool + Send + Sync + 'static,
+    ) -> Result<Option<Self>> {
+        let Some(url) = Address::live(&state_dir).find(&is_wanted).and_then(|found| found.url().parse().ok()) else {
+            return Ok(None);
+        };
+        Ok(Some(Self { http: http(&url, false)?, choice: Choice::Found(Box::new(is_wanted)), state_dir }))
+    }
+
+    pub(super) async fn exchange(&self, outgoing: Outgoing) -> Result<Response> {
+        let destination = self.destination()?;
+        let token = self.token(&destination, outgoing.purpose).await?;
+        self.send(&destination, &token, outgoing).await
+    }
+
+    /// It is looked up for each request: a server can die, or come back elsewhere, while a run is followed.
+    fn destination(&self) -> Result<Destination> {
+        let ours = Address::live(&self.state_dir).find(|address| match &self.choice {
+            Choice::Named(url) => url.path() == "/" && (address.is_at(url) || address.is_meant_by(url)),
+            Choice::Found(is_wanted) => is_wanted(address),
+        });
+        match (ours, &self.choice) {
+            (Some(address), _) => Ok(Destination { base: address.url(), is_ours: true }),
+            (None, Choice::Named(url)) => {
+                Ok(Destination { base: url.as_str().trim_end_matches('/').to_owned(), is_ours: false })
+            }
+            (None, Choice::Found(_)) => {
+                Err(Failure::unreachable("the server has stopped", "Start `hostler serve` again."))
+            }
+        }
+    }
+
+    /// A variable beats a file, and a file's token goes only to the server that it belongs to.
+    async fn token(&self, destination: &Destination, purpose: Purpose) -> Result<String> {
+        let find = |role| FirstTokens::find(&self.state_dir, role);
+        let given = |role| variable(FirstTokens::variable(role)).map_or(Ok(None), |_| find(role));
+        // A file that cannot be read is somebody else's, as the approver's should be to an agent.
+        let stored = |role| destination.is_ours.then(|| find(role).ok().flatten()).flatten();
+        let (client, approver) = (given(Role::Client)?, given(Role::Approver)?);
+
+        let token = match (purpose, client, approver) {
+            (Purpose::Submit, client, approver) => client.or(approver).or_else(|| stored(Role::Client)),
+            (_, _, Some(approver)) => Some(approver),
+            (Purpose::Decide, Some(client), None) if !self.is_approver(destination, &client).await? => {
+                stored(Role::Approver).or(Some(client))
+            }
+            (_, client, None) => client.or_else(|| stored(Role::Approver)).or_else(|| stored(Role::Client)),
+        };
+        token.ok_or_else(|| {
+            let name = FirstTokens::variable(if purpose == Purpose::Decide { Role::Approver } else { Role::Client });
+            let hint = format_args!("Set {name}. The tokens in a state directory go only to its own running server.");
+            let message = format_args!("there is no token for {}", destination.base);
+            crate::Error::new(ErrorCode::Unauthorized, message, hint).into()
+        })
+    }
+
+    /// `HOSTLER_TOKEN` may hold a person's named token, and then decisions should be in their name.
+    async fn is_approver(&self, destination: &Destination, token: &str) -> Result<bool> {
+        let response = self.send(destination, token, Outgoing::new(Method::GET, "/v1/whoami")).await?;
+        Ok(response.checked().await?.read::<Identity>().await?.value.role == Role::Approver)
+    }
+
+    async fn send(&self, destination: &Destination, token: &str, outgoing: Outgoing) -> Result<Response> {
+        let url = destination.base.clone() + &outgoing.path_and_query();
+        let request = self.http.request(outgoing.method, url).headers(outgoing.headers).body(outgoing.body);
+        let response = request.bearer_auth(token).send().await.map_err(|error| {
+            let message = format_args!("cannot reach the server at {}: {}", destination.base, root_cause(&error));
+            Failure::unreachable(message, "Check that `hostler serve` is running there.")
+        })?;
+        let status = response.status();
+        let body = response.bytes_stream().map_err(|error| io::Error::other(root_cause(&error).to_string()));
+        Ok(Response { status, body: body.boxed() })
+    }
+}
+
+fn http(url: &Url, may_use_proxy: bool) -> Result<reqwest::Client> {
+    let failed = |error: &dyn Error| Failure::io("cannot set up HTTP", error);
+    let builder = http_client::builder_for(url).map_err(|error| failed(&error))?;
+    let builder = if may_use_proxy { builder } else { builder.no_proxy() };
+    builder.connect_timeout(CONNECT_LIMIT).read_timeout(SILENCE_LIMIT).build().map_err(|error| failed(&error))
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}

@@ -1,0 +1,94 @@
+//! How a command ends.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::terminal::{self, views};
+use crate::{Error, ErrorCode, Severity};
+
+pub(super) type Result<T = Exit, E = Failure> = std::result::Result<T, E>;
+
+/// The process's exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Exit {
+    Done = 0,
+    /// The run failed or was cancelled, or a check did not pass.
+    Failed = 1,
+    BadInput = 2,
+    /// The run waits for an approval that cannot be asked for here.
+    Waiting = 3,
+    /// Nothing can serve it.
+    Unserved = 4,
+}
+
+/// Why a command could not do its work. It has the shape of an HTTP error, whether or not it is one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Failure {
+    /// Text, since a newer server may have codes that this program does not know.
+    code: String,
+    message: String,
+    #[serde(default)]
+    hint: String,
+    #[serde(skip)]
+    exit: Option<Exit>,
+}
+
+impl Failure {
+    const UNREACHABLE: &str = "server_unreachable";
+
+    pub(super) fn invalid(message: impl Display, hint: impl Display) -> Self {
+        Error::invalid(message, hint).into()
+    }
+
+    pub(super) fn unreachable(message: impl Display, hint: impl Display) -> Self {
+        Self::new(Self::UNREACHABLE, message, hint).exit(Exit::Unserved)
+    }
+
+    pub(super) fn io(what_failed: impl Display, cause: impl Display) -> Self {
+        Self::new("io_error", format_args!("{what_failed}: {cause}"), "")
+    }
+
+    fn new(code: &str, message: impl Display, hint: impl Display) -> Self {
+        Self { code: code.to_owned(), message: message.to_string(), hint: hint.to_string(), exit: None }
+    }
+
+    pub(super) fn exit(self, exit: Exit) -> Self {
+        Self { exit: Some(exit), ..self }
+    }
+
+    pub(super) fn hint(self, hint: impl Display) -> Self {
+        Self { hint: hint.to_string(), ..self }
+    }
+
+    pub(super) fn code(&self) -> Option<ErrorCode> {
+        self.code.parse().ok()
+    }
+
+    /// Whether the same call may work in a moment.
+    pub(super) fn is_passing(&self) -> bool {
+        self.code == Self::UNREACHABLE
+            || matches!(self.code(), Some(ErrorCode::ShuttingDown | ErrorCode::StorageUnavailable))
+    }
+
+    pub(super) fn is_unknown_target(&self) -> bool {
+        use ErrorCode::{AgentNotFound, CapabilityNotFound, RouteNotFound};
+        matches!(self.code(), Some(AgentNotFound | CapabilityNotFound | RouteNotFound))
+    }
+
+    pub(super) fn report(&self, as_json: bool) -> Exit {
+        if as_json {
+            terminal::print_json(&json!({ "error": self })).ok();
+        }
+        terminal::say_all(views::problem(Severity::Error, &self.message, &self.hint));
+        let is_unserved = self.is_unknown_target() || self.is_passing() || self.code() == Some(ErrorCode::QueueFull);
+        self.exit.unwrap_or(if is_unserved { Exit::Unserved } else { Exit::BadInput })
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::new(error.code.as_str(), error.message, error.hint)
+    }
+}

@@ -1,0 +1,43 @@
+//! The person at the terminal.
+
+use std::io::{self, IsTerminal};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::getpgrp,
+    termios::{QueueSelector, tcflush, tcgetpgrp},
+};
+use tokio::task::spawn_blocking;
+
+/// How long a thread goes on waiting for a line that is no longer wanted.
+const ONE_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+
+pub(super) struct Keyboard(());
+
+impl Keyboard {
+    /// There is one only where a question can be both seen and answered: not in a pipe or a background job.
+    pub(super) fn open() -> Option<Self> {
+        let is_in_background = tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp());
+        (io::stdin().is_terminal() && io::stderr().is_terminal() && !is_in_background).then_some(Self(()))
+    }
+
+    /// What was typed before a question was shown is no answer to it.
+    pub(super) fn discard_typed(&self) {
+        tcflush(io::stdin(), QueueSelector::IFlush).ok();
+    }
+
+    /// The next line, or `None` for Ctrl-D or a hang-up. Cancel-safe, since the thread that waits reads nothing.
+    pub(super) async fn line(&self) -> Option<String> {
+        while !has_input(Timespec::default()) {
+            spawn_blocking(|| has_input(ONE_WAIT)).await.ok()?;
+        }
+        // The longest line that a terminal takes.
+        let mut line = [0; 4096];
+        let length = rustix::io::read(io::stdin(), &mut line).ok().filter(|&length| length > 0)?;
+        Some(String::from_utf8_lossy(&line[..length]).trim().to_lowercase())
+    }
+}
+
+fn has_input(within: Timespec) -> bool {
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&within)).is_ok_and(|ready| ready > 0)
+}

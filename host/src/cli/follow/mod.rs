@@ -1,0 +1,220 @@
+//! Stays with a run to its end: shows its progress, puts its questions, and cancels it on Ctrl-C.
+
+mod keyboard;
+mod outcome;
+mod progress;
+mod question;
+
+use std::{collections::VecDeque, future::pending};
+
+use futures_util::StreamExt;
+use tokio::time::sleep_until;
+
+pub(super) use self::outcome::{how_to_decide, print_result};
+use self::{keyboard::Keyboard, progress::Progress, question::Question};
+use super::{
+    Context, Exit, Failure, Needs, Result,
+    client::{Call, Client, Purpose, Received, Reply},
+    signals::Interrupts,
+    terminal::{self, Style, format::short_id, views},
+};
+use crate::{Approval, ApprovalOrigin, ApprovalState, Identity, Role, Run};
+
+pub(super) struct Follow<'a> {
+    pub context: &'a Context,
+    pub client: Client,
+    pub run_id: String,
+    /// With nobody to ask here, wait for a decision from elsewhere.
+    pub waits: bool,
+    /// Progress is shown only from this approval's decision on.
+    pub from_approval: Option<String>,
+}
+
+/// Where the command left the run.
+pub(super) struct Followed {
+    pub run: Reply<Run>,
+    pub exit: Exit,
+}
+
+impl Follow<'_> {
+    /// Prints the result too, unless the command is to print JSON.
+    pub(super) async fn to_end(self, mut interrupts: Interrupts) -> Result<Followed> {
+        let (context, client, run_id) = (self.context, self.client.clone(), self.run_id.clone());
+        let (progress, unasked) = Default::default();
+        let follower = Follower { follow: self, progress, unasked, asking: None, is_prompting: false };
+        let look_later =
+            format!("`{}` shows where it stands.", context.command(&format!("show {}", short_id(&run_id))));
+
+        // The follower goes on meanwhile, to report the end that the cancelling brings about.
+        let cancel_on_interrupt = async {
+            interrupts.next().await;
+            tokio::select! {
+                Err(failure) = client.post("/v1/runs/{}/cancel").id(&run_id).send::<Run>() => failure,
+                () = interrupts.next() => Failure::io("interrupted twice", "the run may not have ended").exit(Exit::Failed),
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = follower.run() => outcome,
+            failure = cancel_on_interrupt => Err(failure),
+        };
+        outcome.map_err(|failure| if failure.is_passing() { failure.hint(look_later) } else { failure })
+    }
+}
+
+struct Follower<'a> {
+    follow: Follow<'a>,
+    progress: Progress,
+    /// The ids of the approvals that are still to be put, oldest first.
+    unasked: VecDeque<String>,
+    asking: Option<(Question, Keyboard)>,
+    /// The cursor is at the end of the prompt.
+    is_prompting: bool,
+}
+
+impl Follower<'_> {
+    async fn run(mut self) -> Result<Followed> {
+        let mut events = self.follow.client.follow_events(&self.follow.run_id);
+        loop {
+            if let Some(approval) = self.put_next_question().await? {
+                return self.leave_waiting(&approval).await;
+            }
+            let (due, keyboard) = (self.progress.due(), self.asking.as_ref().map(|(_, keyboard)| keyboard));
+            tokio::select! {
+                event = events.next() => match event {
+                    Some(event) => self.take(event?),
+                    None => return self.finish().await,
+                },
+                () = or_never(due.map(sleep_until)) => self.progress.flush(),
+                typed = or_never(keyboard.map(Keyboard::line)) => match typed {
+                    Some(typed) => self.answer(&typed).await?,
+                    None => {
+                        if let Some(question) = self.stop_asking() {
+                            return self.leave_waiting(&question.approval).await;
+                        }
+                    }
+                },
+            }
+        }
+    }
+
+    fn take(&mut self, event: Received) {
+        let approval_id = event.text("approvalId");
+        match event.kind.as_str() {
+            "approval_required" => self.unasked.push_back(approval_id.to_owned()),
+            "approval_decided" => {
+                self.unasked.retain(|id| id != approval_id);
+                self.follow.from_approval.take_if(|id| id == approval_id);
+                if self.asking.as_ref().is_some_and(|(question, _)| question.approval.approval_id == approval_id) {
+                    self.stop_asking();
+                }
+            }
+            _ => {}
+        }
+        if self.follow.from_approval.is_none() {
+            self.progress.show(event);
+        }
+    }
+
+    /// Returns an approval that the command can neither ask for nor wait for.
+    async fn put_next_question(&mut self) -> Result<Option<Approval>> {
+        while self.asking.is_none()
+            && let Some(id) = self.unasked.pop_front()
+        {
+            let call = self.follow.client.get("/v1/approvals/{}").id(&id);
+            let approval: Approval = call.patiently(Call::send).await?.value;
+            if approval.state != ApprovalState::Pending {
+                continue;
+            }
+            self.progress.hold();
+            if let Some(keyboard) = self.keyboard_of_approver().await {
+                let question = Question { approval };
+                keyboard.discard_typed();
+                question.show();
+                question.prompt();
+                (self.asking, self.is_prompting) = (Some((question, keyboard)), true);
+                break;
+            }
+            terminal::say_all(views::approval(&approval));
+            if !self.follow.waits {
+                return Ok(Some(approval));
+            }
+            terminal::say_all(how_to_decide(&approval, self.follow.context));
+            self.progress.release();
+        }
+        Ok(None)
+    }
+
+    async fn keyboard_of_approver(&self) -> Option<Keyboard> {
+        let keyboard = Keyboard::open()?;
+        let caller = self.follow.client.get("/v1/whoami").purpose(Purpose::Decide).send::<Identity>().await.ok()?;
+        (caller.value.role == Role::Approver).then_some(keyboard)
+    }
+
+    async fn answer(&mut self, typed: &str) -> Result<()> {
+        let Some((question, _)) = &self.asking else { return Ok(()) };
+        let Some(answer) = question.understand(typed) else {
+            question.prompt();
+            return Ok(());
+        };
+        self.is_prompting = false;
+        question.send(answer, &self.follow.client).await?;
+        self.stop_asking();
+        Ok(())
+    }
+
+    fn stop_asking(&mut self) -> Option<Question> {
+        let (question, keyboard) = self.asking.take()?;
+        if std::mem::take(&mut self.is_prompting) {
+            // Half an answer would otherwise go to the shell.
+            keyboard.discard_typed();
+            terminal::say("");
+        }
+        self.progress.release();
+        Some(question)
+    }
+
+    async fn finish(mut self) -> Result<Followed> {
+        self.stop_asking();
+        let (context, run) = (self.follow.context, self.read_run().await?);
+        let was_shown = self.progress.finish(run.value.content());
+        if !was_shown && !context.json {
+            print_result(&run.value)?;
+        }
+        Ok(Followed { exit: outcome::ended(&run.value, context), run })
+    }
+
+    async fn leave_waiting(mut self, approval: &Approval) -> Result<Followed> {
+        let context = self.follow.context;
+        // Only the journal can say whether a runtime that is at work outlives this host.
+        if self.follow.client.is_own_host() && approval.origin == ApprovalOrigin::Runtime {
+            self.follow.client = Client::in_process(context.start_own_host(Needs::History).await?)?;
+        }
+        let run = self.read_run().await?;
+        if self.follow.client.is_own_host() && run.value.status.is_final() {
+            outcome::cut_short(context);
+        } else {
+            terminal::say(Style::Warning.paint("… waiting for approval"));
+            terminal::say_all(how_to_decide(approval, context));
+        }
+        Ok(Followed { run, exit: Exit::Waiting })
+    }
+
+    /// A server that is shutting down may go as soon as the run has ended. The journal still has the run.
+    async fn read_run(&self) -> Result<Reply<Run>> {
+        let Follow { context, client, run_id, .. } = &self.follow;
+        let call = |client: &Client| client.get("/v1/runs/{}").id(run_id);
+        match call(client).send().await {
+            Err(failure) if failure.is_passing() => {
+                call(&context.connect(Needs::History).await?).patiently(Call::send).await
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
+    }
+}

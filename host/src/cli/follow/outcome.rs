@@ -1,0 +1,61 @@
+//! The last that a command says of the run that it followed.
+
+use crate::{
+    Approval, Run, RunErrorCode, RunStatus, Severity,
+    cli::{
+        Context, Exit, Result,
+        terminal::{
+            self, Line, Style,
+            format::{self, short_id},
+            views,
+        },
+    },
+};
+
+/// Prints a run's `content`, or else its whole result.
+pub(crate) fn print_result(run: &Run) -> Result<()> {
+    match (run.content(), &run.result) {
+        (Some(content), _) => terminal::print_text(content),
+        (None, Some(result)) if !result.is_null() => terminal::print_raw_json(&format!("{result:#}")),
+        (None, _) => Ok(()),
+    }
+}
+
+/// Says how a run ended, and gives the exit code for that.
+pub(super) fn ended(run: &Run, context: &Context) -> Exit {
+    let time = run.finished_at.zip(run.started_at).map(|(end, start)| format::duration(end.since(start)));
+    let usage = run.usage.as_ref().map(format::usage).filter(|usage| !usage.is_empty());
+    let fallback = (!run.attempts.is_empty() && run.started_at.is_some()).then(|| format!("on {}", run.runtime_id));
+    let cut = run.result.as_ref().filter(|result| result["truncated"] == true).map(|_| "result truncated".to_owned());
+    let notes: String = [time, usage, fallback, cut].into_iter().flatten().map(|note| format!(" · {note}")).collect();
+    let (mark, exit) = match (run.status, &run.error) {
+        (RunStatus::Completed, _) => (Style::Good.paint("✓ "), Exit::Done),
+        (_, Some(error)) if error.code == RunErrorCode::RuntimeUnavailable => (Style::Bad.paint("✗ "), Exit::Unserved),
+        _ => (Style::Bad.paint("✗ "), Exit::Failed),
+    };
+    terminal::say(mark + views::run_status(run.status) + Style::Faint.paint(notes));
+    if let Some(error) = &run.error {
+        let hint = match error.code {
+            RunErrorCode::RuntimeUnavailable => {
+                format!("`{}` shows what is down, and why.", context.command("runtimes"))
+            }
+            RunErrorCode::RunTimeout => "The runtime's `runTimeoutMs` sets the limit.".to_owned(),
+            _ => format!("`{}` shows how far it got.", context.command(&format!("events {}", short_id(&run.run_id)))),
+        };
+        terminal::say_all(views::problem(Severity::Error, &format!("{}: {}", error.code, error.message), &hint));
+    }
+    exit
+}
+
+/// Says how to decide an approval from elsewhere.
+pub(crate) fn how_to_decide(approval: &Approval, context: &Context) -> [Line; 2] {
+    let command = |verb| context.command(&format!("{verb} {}", short_id(&approval.approval_id)));
+    [views::suggestion("  to go on:", &command("approve")), views::suggestion("  to stop: ", &command("deny"))]
+}
+
+/// Says that a question was never answered, since the run could not outlast the command.
+pub(super) fn cut_short(context: &Context) {
+    let message = "the runtime asked in the middle of the run, and it has stopped with this command";
+    let hint = format!("Run it on a terminal, add --wait, or start `{}` first.", context.command("serve"));
+    terminal::say_all(views::problem(Severity::Error, message, &hint));
+}

@@ -1,0 +1,168 @@
+//! A run's events as lines on stderr.
+
+use std::{
+    collections::VecDeque,
+    io::{self, IsTerminal},
+    mem,
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::cli::{
+    client::Received,
+    terminal::{self, Line, Style, views},
+};
+
+/// Text waits this long to be shown. If the run ends first and that text is its result, it is printed once.
+const DELAY: Duration = Duration::from_millis(250);
+const MOST_TEXT: usize = 64 << 10;
+const MOST_HELD: usize = 200;
+const MOST_COLUMNS: usize = 160;
+
+#[derive(Default)]
+pub(super) struct Progress {
+    /// The messages or thoughts since the last event of another kind.
+    speech: Speech,
+    /// While a question is open, what would scroll it away.
+    held: Option<Held>,
+}
+
+#[derive(Default)]
+struct Speech {
+    is_thought: bool,
+    unshown: String,
+    due: Option<Instant>,
+    /// What has been shown of it, up to a little over `MOST_TEXT`.
+    shown: String,
+    is_mid_line: bool,
+}
+
+#[derive(Default)]
+struct Held {
+    events: VecDeque<Received>,
+    dropped: u64,
+}
+
+impl Progress {
+    pub(super) fn show(&mut self, event: Received) {
+        if let Some(held) = &mut self.held {
+            if held.events.len() == MOST_HELD {
+                held.events.pop_front();
+                held.dropped += 1;
+            }
+            return held.events.push_back(event);
+        }
+        if matches!(event.kind.as_str(), "message" | "agent_thinking") {
+            self.hear(event.kind == "agent_thinking", event.text("content"));
+        } else if let Some(line) = step(&event) {
+            self.say(line.clipped(MOST_COLUMNS));
+        }
+    }
+
+    pub(super) fn say(&mut self, line: Line) {
+        self.end_speech();
+        terminal::say(line);
+    }
+
+    /// When [`flush`](Self::flush) should next be called.
+    pub(super) fn due(&self) -> Option<Instant> {
+        self.speech.due
+    }
+
+    pub(super) fn flush(&mut self) {
+        let speech = &mut self.speech;
+        let style = if speech.is_thought { Style::Faint } else { Style::Plain };
+        let text = mem::take(&mut speech.unshown);
+        for piece in text.split_inclusive('\n') {
+            let margin = if speech.is_mid_line { Line::default() } else { Style::Faint.paint("  ┆ ") };
+            speech.is_mid_line = !piece.ends_with('\n');
+            let line = margin + style.paint(piece.trim_end_matches(['\r', '\n']).replace('\t', "    "));
+            if speech.is_mid_line { terminal::say_part(line) } else { terminal::say(line) }
+        }
+        if speech.shown.len() <= MOST_TEXT {
+            speech.shown += &text;
+        }
+        speech.due = None;
+    }
+
+    /// Shows nothing more until [`release`](Self::release).
+    pub(super) fn hold(&mut self) {
+        self.end_speech();
+        self.held.get_or_insert_default();
+    }
+
+    pub(super) fn release(&mut self) {
+        let Held { events, dropped } = self.held.take().unwrap_or_default();
+        if dropped > 0 {
+            self.say(Style::Faint.paint(format_args!("  … {dropped} events, which `hostler events` lists")));
+        }
+        events.into_iter().for_each(|event| self.show(event));
+    }
+
+    /// Ends the progress. True if the person has just read `result` on the terminal that stdout goes to.
+    pub(super) fn finish(&mut self, result: Option<&str>) -> bool {
+        self.release();
+        let speech = &mut self.speech;
+        let is_result = |text: &str| !speech.is_thought && result.is_some_and(|result| result.trim() == text.trim());
+        if speech.shown.is_empty() && is_result(&speech.unshown) {
+            *speech = Speech::default();
+            return false;
+        }
+        let is_whole = speech.shown.len() <= MOST_TEXT;
+        let was_shown = is_whole && is_result(&[speech.shown.as_str(), &speech.unshown].concat());
+        self.end_speech();
+        was_shown && io::stdout().is_terminal() && io::stderr().is_terminal()
+    }
+
+    fn hear(&mut self, is_thought: bool, text: &str) {
+        if is_thought != self.speech.is_thought {
+            self.end_speech();
+        }
+        self.speech.is_thought = is_thought;
+        self.speech.unshown += text;
+        self.speech.due.get_or_insert_with(|| Instant::now() + DELAY);
+        if self.speech.unshown.len() > MOST_TEXT {
+            self.flush();
+        }
+    }
+
+    fn end_speech(&mut self) {
+        self.flush();
+        if mem::take(&mut self.speech).is_mid_line {
+            terminal::say("");
+        }
+    }
+}
+
+/// The line for an event, if it is worth one. A tool's arguments are never in it.
+fn step(event: &Received) -> Option<Line> {
+    let tool = || views::first_line(event.fields["activity"]["text"].as_str().unwrap_or(event.text("tool")));
+    let marked = |mark: &str, line: Line| Style::Faint.paint(format_args!("  {mark} ")) + line;
+    let failed = |what: Line| Style::Bad.paint("  ✗ ") + what + ": " + views::first_line(error_text(&event.fields));
+    Some(match event.kind.as_str() {
+        "run_started" => marked("·", Style::Faint.paint("started")),
+        "tool_started" => marked("→", tool()),
+        "tool_finished" if !event.fields["error"].is_null() => failed(tool()),
+        "subagent_started" => marked("↳", Line::from(event.text("name")) + Style::Faint.paint(" started")),
+        "subagent_finished" => marked("↲", Line::from(event.text("name")) + Style::Faint.paint(" finished")),
+        "model_call_failed" => failed(event.text("model").into()),
+        "approval_decided" => marked("·", decided(event)),
+        _ => return None,
+    })
+}
+
+fn decided(event: &Received) -> Line {
+    let mut line = event.text("state").parse().map_or_else(|_| "decided".into(), views::approval_state);
+    for (before, key) in [(" by ", "by"), (": ", "reason")] {
+        if !event.text(key).is_empty() {
+            line = line + before + views::first_line(event.text(key));
+        }
+    }
+    line
+}
+
+fn error_text(fields: &Value) -> &str {
+    fields["error"].as_str().or(fields["error"]["message"].as_str()).unwrap_or("failed")
+}

@@ -1,0 +1,127 @@
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, Subcommand};
+use serde::Deserialize;
+
+use super::{
+    Context, Needs, Result,
+    client::{Client, Purpose, Reply, grant_id},
+    terminal::{
+        self, Line, Style, Table,
+        format::{self, parse_duration, short_id},
+    },
+};
+use crate::{GrantRequest, Timestamp};
+
+/// Create, list and revoke standing grants, which answer later questions with yes
+#[derive(Args)]
+pub(super) struct Grant {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    Create(Terms),
+    /// List the grants that can still be used
+    List,
+    /// End a grant; what it has approved stays approved
+    Revoke {
+        /// The grant's id, or enough of its start or end
+        id: String,
+    },
+}
+
+/// Allow some kinds of change for one run, agent or runtime, for a while
+#[derive(Args)]
+#[command(group = ArgGroup::new("scope").required(true))]
+struct Terms {
+    /// A kind of change, as `hostler approvals` shows it, such as `write` or `tool:edit`
+    #[arg(long = "kind", value_name = "KIND", required = true)]
+    kinds: Vec<String>,
+    /// For this run
+    #[arg(long, group = "scope")]
+    run: Option<String>,
+    /// For this agent, as RUNTIME::CAPABILITY
+    #[arg(long, group = "scope")]
+    agent: Option<String>,
+    /// For this runtime
+    #[arg(long, group = "scope")]
+    runtime: Option<String>,
+    /// How long it lasts, such as 30m or 8h
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    lasts: Duration,
+    /// How many questions it may answer
+    #[arg(long, value_name = "COUNT")]
+    max_uses: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct GrantList {
+    grants: Vec<crate::Grant>,
+}
+
+impl Grant {
+    pub(super) async fn run(self, context: &Context) -> Result {
+        match self.action {
+            Action::Create(terms) => {
+                let client = context.connect(Needs::Journal).await?;
+                let call = client.post("/v1/grants").purpose(Purpose::Decide).body(&terms.request(&client).await?);
+                call.send().await?.print(context, |grant| terminal::print(created(grant)))
+            }
+            Action::List => list(&context.connect(Needs::History).await?).await?.print(context, print_list),
+            Action::Revoke { id } => {
+                let client = context.connect(Needs::Journal).await?;
+                let id = grant_id(list(&client).await?.value.grants, &id)?;
+                let reply = client.delete("/v1/grants/{}").id(&id).purpose(Purpose::Decide).send().await?;
+                reply.print(context, |grant| terminal::print(name(grant) + " is revoked."))
+            }
+        }
+    }
+}
+
+impl Terms {
+    async fn request(self, client: &Client) -> Result<GrantRequest> {
+        let run_id = match &self.run {
+            Some(run) => Some(client.run_id(run).await?),
+            None => None,
+        };
+        let terms = GrantRequest::new(self.kinds, Timestamp::now() + self.lasts);
+        Ok(GrantRequest { run_id, agent: self.agent, runtime_id: self.runtime, max_uses: self.max_uses, ..terms })
+    }
+}
+
+async fn list(client: &Client) -> Result<Reply<GrantList>> {
+    client.get("/v1/grants").purpose(Purpose::Decide).send().await
+}
+
+fn print_list(list: &GrantList) -> Result<()> {
+    let mut table = Table::new(["GRANT", "FOR", "BY", "USES", "EXPIRES", "KINDS"]);
+    for grant in &list.grants {
+        let most = grant.max_uses.map(|most| format!("/{most}")).unwrap_or_default();
+        table.row([
+            Style::Strong.paint(short_id(&grant.grant_id)),
+            scope(grant).into(),
+            Line::from(&grant.by),
+            format!("{}{most}", grant.uses).into(),
+            format::relative(grant.expires_at).into(),
+            grant.kinds.join(", ").into(),
+        ]);
+    }
+    table.print_or("No grants.")
+}
+
+fn created(grant: &crate::Grant) -> Line {
+    let (kinds, end) = (grant.kinds.join(", "), format::relative(grant.expires_at));
+    name(grant) + format!(" allows {kinds} for {}. It expires {end}.", scope(grant))
+}
+
+fn name(grant: &crate::Grant) -> Line {
+    Line::from("Grant ") + Style::Strong.paint(short_id(&grant.grant_id))
+}
+
+fn scope(grant: &crate::Grant) -> String {
+    let run = grant.run_id.as_deref().map(short_id);
+    let scopes = [("run", run), ("agent", grant.agent.as_deref()), ("runtime", grant.runtime_id.as_deref())];
+    scopes.into_iter().filter_map(|(what, name)| Some(format!("{what} {}", name?))).collect()
+}

@@ -1,0 +1,147 @@
+//! The `hostler` command. It is a client of the HTTP routes, so `--json` is exactly a route's reply.
+//!
+//! Each command is a file with a `clap` struct, whose doc comment is its help, and an
+//! `async fn run(self, &Context) -> Result`. It is listed in [`Command`].
+
+mod client;
+mod context;
+mod failure;
+mod follow;
+mod logging;
+mod signals;
+mod terminal;
+
+mod agents;
+mod approvals;
+mod approve;
+mod cancel;
+mod completions;
+mod config;
+mod deny;
+mod events;
+mod grant;
+mod init;
+mod plugins;
+mod run;
+mod runs;
+mod runtimes;
+mod serve;
+mod show;
+mod token;
+mod version;
+
+use std::process::ExitCode;
+
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::{
+    context::{Context, Needs},
+    failure::{Exit, Failure, Result},
+    logging::LogFormat,
+};
+
+const AFTER_HELP: &str = "\
+Start with `hostler init`.
+
+Exit codes: 0 done; 1 the run failed or was cancelled, or a check did not pass; 2 wrong usage or input; \
+3 the run waits for an approval; 4 nothing can serve it.";
+
+/// A runtime router for AI agents
+#[derive(Parser)]
+#[command(name = "hostler", bin_name = "hostler", version, after_help = AFTER_HELP, max_term_width = 110)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Init),
+    Serve(serve::Serve),
+    Run(run::Run),
+    Runs(runs::Runs),
+    Show(show::Show),
+    Events(events::Events),
+    Cancel(cancel::Cancel),
+    Approvals(approvals::Approvals),
+    Approve(approve::Approve),
+    Deny(deny::Deny),
+    Grant(grant::Grant),
+    Agents(agents::Agents),
+    Runtimes(runtimes::Runtimes),
+    Plugins(plugins::Plugins),
+    Config(config::Config),
+    Token(token::Token),
+    Version(version::Version),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result {
+        match self {
+            Self::Init(command) => command.run(context).await,
+            Self::Serve(command) => command.run(context).await,
+            Self::Run(command) => command.run(context).await,
+            Self::Runs(command) => command.run(context).await,
+            Self::Show(command) => command.run(context).await,
+            Self::Events(command) => command.run(context).await,
+            Self::Cancel(command) => command.run(context).await,
+            Self::Approvals(command) => command.run(context).await,
+            Self::Approve(command) => command.run(context).await,
+            Self::Deny(command) => command.run(context).await,
+            Self::Grant(command) => command.run(context).await,
+            Self::Agents(command) => command.run(context).await,
+            Self::Runtimes(command) => command.run(context).await,
+            Self::Plugins(command) => command.run(context).await,
+            Self::Config(command) => command.run(context).await,
+            Self::Token(command) => command.run(context).await,
+            Self::Version(command) => command.run(context),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}
+
+/// The `hostler` binary's `main`. It is no part of the library's interface.
+#[doc(hidden)]
+pub fn command_line() -> ExitCode {
+    let color = if terminal::has_color(&std::io::stderr()) { ColorChoice::Auto } else { ColorChoice::Never };
+    let matches = CommandLine::command().color(color).get_matches();
+    let CommandLine { command, context } = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match &command {
+        Command::Serve(serve) => logging::start(serve.log_format, "warn,hostler=info"),
+        _ => logging::start(LogFormat::Text, "off"),
+    }
+    let exit = run_to_end(command, &context).unwrap_or_else(|failure| failure.report(context.json));
+    ExitCode::from(exit as u8)
+}
+
+fn run_to_end(command: Command, context: &Context) -> Result {
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|error| Failure::io("cannot start", error).exit(Exit::Unserved))?;
+    let outcome = runtime.block_on(async {
+        let outcome = command.run(context).await;
+        context.stop_own_host().await;
+        outcome
+    });
+    // A blocked read of stdin would hold up an orderly end for ever.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Reads an option's `KEY=VALUE`.
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_options_clash() {
+        CommandLine::command().debug_assert();
+    }
+}

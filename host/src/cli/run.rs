@@ -1,0 +1,192 @@
+use std::{env, io, io::Read, time::Duration};
+
+use axum::http::HeaderValue;
+use clap::Args;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{
+    Context, Exit, Failure, Needs, Result,
+    client::{Call, Client, Purpose, Reply},
+    follow::Follow,
+    parse_pair,
+    signals::Interrupts,
+    terminal::{
+        self, Line, Style,
+        views::{self, Fields},
+    },
+};
+use crate::{Explanation, RunRequest, RuntimeList};
+
+/// How long Ctrl-C waits to learn the id of a run that is being submitted.
+const SUBMIT_GRACE: Duration = Duration::from_secs(2);
+
+/// Run an objective, and follow it to its end
+///
+/// Progress goes to stderr and the result to stdout. On a terminal it asks for approval, and Ctrl-C cancels the
+/// run. With no capability, agent or route, the objective's words pick the capability.
+#[derive(Args)]
+pub(super) struct Run {
+    /// What to do; `-` reads it from stdin
+    #[arg(required_unless_present = "target")]
+    objective: Vec<String>,
+    /// Use any agent with this capability
+    #[arg(long, short, group = "target")]
+    capability: Option<String>,
+    /// Use this agent, as RUNTIME::CAPABILITY
+    #[arg(long, short, group = "target")]
+    agent: Option<String>,
+    /// Use a route from the config
+    #[arg(long, short, group = "target")]
+    route: Option<String>,
+    /// Follow up an earlier run, in its agent's session
+    #[arg(long = "continue", value_name = "RUN")]
+    continues: Option<String>,
+    /// One of the capability's operations; `plan` is a dry run
+    #[arg(long, short)]
+    operation: Option<String>,
+    /// An argument as text, or as JSON with KEY:=JSON
+    #[arg(long = "arg", value_name = "KEY=VALUE", value_parser = parse_argument)]
+    arguments: Vec<(String, Value)>,
+    /// Work in one of the runtime's named workspaces
+    #[arg(long, short, value_name = "NAME")]
+    workspace: Option<String>,
+    /// A label to find the run by
+    #[arg(long = "label", short, value_name = "KEY=VALUE", value_parser = parse_pair)]
+    labels: Vec<(String, String)>,
+    /// Make a repeat safe: the same key and request give the same run
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<HeaderValue>,
+    /// Print the run's id and return at once; this needs a server
+    #[arg(long, short, conflicts_with = "wait")]
+    detach: bool,
+    /// With no terminal to ask on, wait for a decision from elsewhere and do not exit with 3
+    #[arg(long)]
+    wait: bool,
+    /// Say where the request would go and whether it would need approval, and run nothing
+    #[arg(long, conflicts_with_all = ["detach", "wait"])]
+    explain: bool,
+}
+
+impl Run {
+    pub(super) async fn run(self, context: &Context) -> Result {
+        let mut request = self.request()?;
+        let client = self.connect(context).await?;
+        if let Some(earlier) = &self.continues {
+            request.continues = Some(client.run_id(earlier).await?);
+        }
+        let outcome = if self.explain {
+            let reply = client.post("/v1/explain").purpose(Purpose::Submit).body(&request).send().await;
+            reply.and_then(|reply| reply.print(context, print_explanation))
+        } else {
+            self.submit(&request, &client, context).await
+        };
+        if outcome.as_ref().is_err_and(Failure::is_unknown_target) {
+            say_findings(&client).await;
+        }
+        outcome
+    }
+
+    fn request(&self) -> Result<RunRequest> {
+        Ok(RunRequest {
+            objective: if self.objective == ["-"] { read_objective()? } else { self.objective.join(" ") },
+            capability: self.capability.clone(),
+            agent: self.agent.clone(),
+            route: self.route.clone(),
+            operation: self.operation.clone(),
+            arguments: self.arguments.iter().cloned().collect(),
+            workspace: self.workspace.as_ref().map(|name| json!({ "name": name })),
+            labels: self.labels.iter().cloned().collect(),
+            ..RunRequest::default()
+        })
+    }
+
+    async fn connect(&self, context: &Context) -> Result<Client> {
+        if !self.detach {
+            return context.connect(if self.explain { Needs::Catalog } else { Needs::Everything }).await;
+        }
+        context.server()?.ok_or_else(|| {
+            let hint = format_args!("Start `{}` first, or leave out --detach.", context.command("serve"));
+            Failure::invalid("--detach needs a server to leave the run with, and there is none", hint)
+        })
+    }
+
+    async fn submit(&self, request: &RunRequest, client: &Client, context: &Context) -> Result {
+        let mut interrupts = Interrupts::catch()?;
+        let call = client.post("/v1/runs").purpose(Purpose::Submit).body(request);
+        let call = call.header("idempotency-key", self.idempotency_key.clone());
+        let call = call.header("traceparent", env::var("TRACEPARENT").ok().and_then(|value| value.parse().ok()));
+        let accepted = accept(call, client, &mut interrupts).await?;
+        let run = &accepted.value;
+        if self.detach {
+            return accepted.print(context, |run| terminal::print(&run.run_id));
+        }
+
+        terminal::say(views::run_heading(&run.agent, &run.operation, &run.run_id));
+        let follow = Follow {
+            context,
+            client: client.clone(),
+            run_id: run.run_id.clone(),
+            waits: self.wait,
+            from_approval: None,
+        };
+        let followed = follow.to_end(interrupts).await?;
+        followed.run.print(context, |_| Ok(()))?;
+        Ok(followed.exit)
+    }
+}
+
+/// Submits the run, and cancels it if Ctrl-C came first.
+async fn accept(call: Call, client: &Client, interrupts: &mut Interrupts) -> Result<Reply<crate::Run>> {
+    let mut reply = Box::pin(call.send::<crate::Run>());
+    tokio::select! {
+        reply = &mut reply => return reply,
+        () = interrupts.next() => {}
+    }
+    let accepted = timeout(SUBMIT_GRACE, reply).await.map_err(|_| {
+        let failure = Failure::io("interrupted", "the host had not accepted the run yet");
+        failure.hint("`hostler runs` shows whether it did after all.").exit(Exit::Failed)
+    })??;
+    client.post("/v1/runs/{}/cancel").id(&accepted.value.run_id).send().await
+}
+
+fn read_objective() -> Result<String> {
+    let mut bytes = Vec::new();
+    let mut stdin = io::stdin().take(RunRequest::MOST_BYTES as u64 + 1);
+    stdin.read_to_end(&mut bytes).map_err(|error| Failure::io("cannot read stdin", error))?;
+    RunRequest::check_size(bytes.len())?;
+    String::from_utf8(bytes).map_err(|_| Failure::invalid("stdin is not UTF-8", "An objective is text."))
+}
+
+fn parse_argument(text: &str) -> Result<(String, Value), String> {
+    let (key, value) = parse_pair(text)?;
+    match key.strip_suffix(':') {
+        Some(key) => Ok((key.to_owned(), value.parse().map_err(|error| format!("the value is not JSON: {error}"))?)),
+        None => Ok((key, value.into())),
+    }
+}
+
+/// A mistake in the config is the likeliest reason for a capability to be missing.
+async fn say_findings(client: &Client) {
+    if let Ok(list) = client.get("/v1/runtimes").send::<RuntimeList>().await {
+        terminal::say_all(list.value.findings.iter().flat_map(views::finding));
+    }
+}
+
+fn print_explanation(explanation: &Explanation) -> Result<()> {
+    let mut fields = Fields::default();
+    fields.line("capability", Style::Strong.paint(&explanation.capability));
+    fields.line("operation", &explanation.operation);
+    fields.text("because", &explanation.reason);
+    for (index, candidate) in explanation.candidates.iter().enumerate() {
+        let line = Line::from(&candidate.agent) + "  " + Style::Faint.paint(&candidate.reason);
+        fields.line(if index == 0 { "goes to" } else { "or else" }, line);
+    }
+    for attempt in &explanation.passed_over {
+        fields.line("not to", Line::from(&attempt.runtime_id) + "  " + Style::Faint.paint(&attempt.reason));
+    }
+    let kind = explanation.mutation_kind.as_deref().unwrap_or("default");
+    let needed = || Style::Warning.paint(format_args!("needed first, for a change of kind {kind}"));
+    fields.line("approval", if explanation.gated { needed() } else { "not needed".into() });
+    terminal::print_all(fields.into_lines())
+}

@@ -1,0 +1,93 @@
+//! A line of styled text, escaped as it is put together.
+
+use std::{fmt::Display, ops::Add};
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::escape;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Bad,
+    Warning,
+    /// Something to type or open.
+    Action,
+}
+
+impl Style {
+    pub(crate) fn paint(self, text: impl Display) -> Line {
+        Line { spans: vec![(self, escape::line(&text.to_string()))] }
+    }
+
+    fn select_graphic_rendition(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Plain => return None,
+            Self::Strong => "1",
+            Self::Faint => "2",
+            Self::Good => "32",
+            Self::Bad => "1;31",
+            Self::Warning => "33",
+            Self::Action => "36",
+        })
+    }
+}
+
+/// Join lines and plain text with `+`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Line {
+    spans: Vec<(Style, String)>,
+}
+
+impl Line {
+    pub(crate) fn width(&self) -> usize {
+        self.spans.iter().map(|(_, text)| text.width()).sum()
+    }
+
+    /// Fills it with spaces up to `width` columns.
+    pub(crate) fn padded(self, width: usize) -> Self {
+        let fill = " ".repeat(width.saturating_sub(self.width()));
+        self + fill
+    }
+
+    /// Cuts it to `width` columns, with a mark if anything is lost.
+    pub(crate) fn clipped(mut self, width: usize) -> Self {
+        if self.width() <= width {
+            return self;
+        }
+        let mut used = 0;
+        for (_, text) in &mut self.spans {
+            text.retain(|c| {
+                used += c.width().unwrap_or(0);
+                used < width
+            });
+        }
+        self + Style::Faint.paint('…')
+    }
+
+    pub(super) fn render(&self, color: bool) -> String {
+        let render = |(style, text): &(Style, String)| match style.select_graphic_rendition() {
+            Some(code) if color && !text.is_empty() => format!("\x1b[{code}m{text}\x1b[0m"),
+            _ => text.clone(),
+        };
+        self.spans.iter().map(render).collect()
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Line {
+    fn from(text: T) -> Self {
+        Style::Plain.paint(text.as_ref())
+    }
+}
+
+impl<T: Into<Self>> Add<T> for Line {
+    type Output = Self;
+
+    fn add(mut self, more: T) -> Self {
+        self.spans.extend(more.into().spans);
+        self
+    }
+}

@@ -1,0 +1,164 @@
+//! How the things that several commands show look.
+
+use serde_json::Value;
+
+use super::{
+    Line, Style,
+    format::{self, short_id},
+};
+use crate::{Approval, ApprovalState, Finding, RunStatus, Severity};
+
+const LABEL_WIDTH: usize = 12;
+
+/// Labelled values, one under another, and never cut.
+#[derive(Default)]
+pub(crate) struct Fields(Vec<Line>);
+
+impl Fields {
+    pub(crate) fn line(&mut self, label: &str, value: impl Into<Line>) {
+        self.0.push((Style::Faint.paint(label) + " ").padded(LABEL_WIDTH) + value);
+    }
+
+    /// Lines after the first are indented, so that none can pass for a field.
+    pub(crate) fn text(&mut self, label: &str, text: &str) {
+        for (index, line) in text.lines().enumerate() {
+            self.line(if index == 0 { label } else { "" }, line.replace('\t', "    "));
+        }
+    }
+
+    /// Text as it is, an object key by key, and anything else as JSON.
+    pub(crate) fn value(&mut self, label: &str, value: &Value) {
+        match value {
+            Value::String(text) if !text.is_empty() => self.text(label, text),
+            Value::Object(fields) if !fields.is_empty() => {
+                fields.iter().for_each(|(key, value)| self.value(&format!("{label}.{key}"), value));
+            }
+            _ if value.to_string().len() <= 80 => self.line(label, value.to_string()),
+            _ => self.text(label, &format!("{value:#}")),
+        }
+    }
+
+    /// Adds each of an object's fields, but for those that `is_shown` already.
+    fn rest(&mut self, prefix: &str, object: &Value, is_shown: impl Fn(&str, &Value) -> bool) {
+        match object {
+            Value::Object(fields) => {
+                let rest = fields.iter().filter(|(key, value)| !is_shown(key, value));
+                rest.for_each(|(key, value)| self.value(&format!("{prefix}{key}"), value));
+            }
+            Value::Null => {}
+            other => self.value(prefix, other),
+        }
+    }
+
+    pub(crate) fn into_lines(self) -> Vec<Line> {
+        self.0
+    }
+}
+
+/// The whole of an approval, in a frame: a decision covers what was shown.
+pub(crate) fn approval(approval: &Approval) -> Vec<Line> {
+    let mut fields = Fields::default();
+    fields.line("agent", Style::Strong.paint(&approval.agent));
+    fields.line("operation", &approval.operation);
+    fields.text("objective", &approval.objective);
+    fields.text("target", &approval.target);
+    fields.rest("", &approval.request, |key, value| match key {
+        "objective" => *value == approval.objective,
+        "operation" => *value == approval.operation,
+        "capability" => value.as_str() == approval.agent.split_once("::").map(|(_, capability)| capability),
+        _ => false,
+    });
+    approval.labels.iter().for_each(|(key, value)| fields.line("label", format!("{key}={value}")));
+    fields.text("reason", &approval.reason);
+    proposal(&mut fields, approval);
+    fields.line("asked by", &approval.submitted_by);
+    if approval.truncated {
+        fields.line("beware", Style::Bad.paint("the proposal was too large, and only a part of it is shown"));
+    }
+    if approval.imported {
+        fields.line("beware", Style::Bad.paint("this came from another journal, where it may have been decided"));
+    }
+
+    let frame = |part| Style::Warning.paint(part);
+    let title = frame("╭ ") + Style::Strong.paint(format_args!("Approval {}", short_id(&approval.approval_id)));
+    let expiry = Style::Faint.paint(format_args!("expires {}", format::relative(approval.expires_at)));
+    let body = fields.into_lines().into_iter().map(|line| frame("│ ") + line);
+    [title].into_iter().chain(body).chain([frame("╰ ") + expiry]).collect()
+}
+
+fn proposal(fields: &mut Fields, approval: &Approval) {
+    let proposal = &approval.proposal;
+    let summary = proposal["summary"].as_str().unwrap_or_default();
+    if summary != approval.reason {
+        fields.text("proposal", summary);
+    }
+    for mutation in proposal["mutations"].as_array().into_iter().flatten() {
+        fields.line("change", Style::Warning.paint(mutation["kind"].as_str().unwrap_or("unknown kind")));
+        fields.text("", mutation["summary"].as_str().filter(|own| *own != summary).unwrap_or_default());
+        fields.rest("change.", mutation, |key, value| matches!(key, "kind" | "summary") && value.is_string());
+    }
+    // The prefix keeps a runtime from naming a field `target`.
+    fields.rest("proposal.", proposal, |key, value| {
+        (key == "summary" && value.is_string()) || (key == "mutations" && value.is_array())
+    });
+}
+
+pub(crate) fn run_heading(agent: &str, operation: &str, run_id: &str) -> Line {
+    let about = Style::Faint.paint(format_args!(" · {operation} · {}", short_id(run_id)));
+    Style::Action.paint("● ") + Style::Strong.paint(agent) + about
+}
+
+pub(crate) fn run_status(status: RunStatus) -> Line {
+    let style = match status {
+        RunStatus::Completed => Style::Good,
+        RunStatus::Failed => Style::Bad,
+        RunStatus::WaitingApproval => Style::Warning,
+        RunStatus::Running => Style::Action,
+        RunStatus::Queued | RunStatus::Cancelled => Style::Plain,
+    };
+    style.paint(status)
+}
+
+pub(crate) fn approval_state(state: ApprovalState) -> Line {
+    let style = match state {
+        ApprovalState::Approved => Style::Good,
+        ApprovalState::Denied => Style::Bad,
+        ApprovalState::Pending => Style::Warning,
+        ApprovalState::Expired | ApprovalState::Withdrawn => Style::Plain,
+    };
+    style.paint(state)
+}
+
+pub(crate) fn finding(finding: &Finding) -> Vec<Line> {
+    problem(finding.severity, &finding.message, finding.hint.as_deref().unwrap_or_default())
+}
+
+/// What is wrong, and under it what to do.
+pub(crate) fn problem(severity: Severity, message: &str, hint: &str) -> Vec<Line> {
+    let style = if severity == Severity::Error { Style::Bad } else { Style::Warning };
+    let width = severity.as_str().len();
+    let labelled = |label: Line, text: &str| {
+        let labels = [label].into_iter().chain(std::iter::repeat(Line::default()));
+        let lines = labels.zip(text.lines()).map(|(label, line)| label.padded(width + 2) + line.replace('\t', "    "));
+        lines.collect::<Vec<_>>()
+    };
+    let message = labelled(style.paint(format_args!("{severity}:")), message);
+    [message, labelled(Style::Action.paint(format_args!("{:>width$}:", "hint")), hint)].concat()
+}
+
+/// The first line of a text, for a table.
+pub(crate) fn first_line(text: &str) -> Line {
+    let mut lines = text.trim().lines();
+    let first = Line::from(lines.next().unwrap_or_default());
+    if lines.next().is_some() { first + Style::Faint.paint(" …") } else { first }
+}
+
+/// A cell that may have nothing in it.
+pub(crate) fn or_dash(value: Option<impl ToString>) -> Line {
+    value.map_or_else(|| Style::Faint.paint('-'), |value| value.to_string().into())
+}
+
+/// A command to type next, and what it is for.
+pub(crate) fn suggestion(purpose: &str, command: &str) -> Line {
+    Line::from(purpose) + " " + Style::Action.paint(command)
+}
