@@ -112,7 +112,12 @@ impl RunRequest {
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(Error::invalid("the request is not a JSON object", hint));
         }
-        serde_json::from_slice(json).map_err(|error| Error::invalid(format_args!("bad request: {error}"), hint))
+        serde_json::from_slice(json).map_err(|error| {
+            // Only a request that has failed pays for finding the field's path.
+            let again = serde_path_to_error::deserialize::<_, Self>(&mut serde_json::Deserializer::from_slice(json));
+            let why = again.err().map_or_else(|| error.to_string(), |error| error.to_string());
+            Error::invalid(format_args!("bad request: {why}"), hint)
+        })
     }
 
     pub(crate) fn check_size(bytes: usize) -> Result<()> {

@@ -47,7 +47,8 @@ pub struct Token {
 /// Checks the name of a token or a decider, which the audit trail shows.
 pub(crate) fn check_name(name: &str) -> Result<()> {
     let is_plain = |c: char| c.is_alphanumeric() || " ._-@+:/'".contains(c);
-    if name.is_empty() || name.len() > 128 || name.trim() != name || !name.chars().all(is_plain) {
+    // No URL could name `..`, so nothing could revoke it.
+    if name.trim_matches('.').is_empty() || name.len() > 128 || name.trim() != name || !name.chars().all(is_plain) {
         let hint = "Use up to 128 letters, digits, inner spaces and . _ - @ + : / '";
         return Err(Error::invalid(format_args!("{name:?} cannot be a name"), hint));
     }
