@@ -7,7 +7,9 @@ use std::{
 };
 
 use axum::Router;
+use futures_util::TryFutureExt;
 use hyper::{
+    Request,
     server::conn::http1,
     service::{Service, service_fn},
 };
@@ -21,7 +23,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::stall::StallLimit;
+use super::{stall::StallLimit, unread::Unread};
 
 /// How long a connection may go without a whole request head. It outlasts the minute for which
 /// proxies keep an idle one, so that they close it first and lose no request to the race.
@@ -48,10 +50,10 @@ pub(super) async fn serve(
 }
 
 async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, make_room: &CancellationToken) {
-    let (router, has_asked) = (TowerToHyperService::new(router), AtomicBool::new(false));
-    let service = service_fn(|request| {
+    let (router, has_asked, unread) = (TowerToHyperService::new(router), AtomicBool::new(false), Unread::default());
+    let service = service_fn(|request: Request<_>| {
         has_asked.store(true, Relaxed);
-        router.call(request)
+        router.call(request.map(|body| unread.watch(body))).map_ok(|response| unread.warn_of_close(response))
     });
     let mut connection = pin!(
         http1::Builder::new()

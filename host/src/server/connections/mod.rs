@@ -9,6 +9,7 @@ mod listener;
 mod stall;
 #[cfg(test)]
 mod tests;
+mod unread;
 
 use std::{io::ErrorKind, mem, pin::pin, time::Duration};
 
