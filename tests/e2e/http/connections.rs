@@ -1,0 +1,93 @@
+//! Clients that are slow, rude or many.
+
+use hostler_tests::{Scratch, Server, in_time};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::{config, request, server, text};
+
+async fn dial_and_send(server: &Server, bytes: impl AsRef<[u8]>) -> TcpStream {
+    let mut socket = TcpStream::connect(server.address()).await.expect("a connection");
+    in_time("the server to read", socket.write_all(bytes.as_ref())).await.expect("a write");
+    socket
+}
+
+/// Reads until `end` has come.
+async fn read_to(socket: &mut TcpStream, end: &str) -> String {
+    let mut bytes = Vec::new();
+    while !String::from_utf8_lossy(&bytes).contains(end) {
+        let count = in_time(end, socket.read_buf(&mut bytes)).await.expect("a read");
+        assert!(count > 0, "closed before {end:?}: {}", String::from_utf8_lossy(&bytes));
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn head(server: &Server, line: &str, more: &str) -> String {
+    format!("{line} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {}\r\n{more}\r\n", server.client.token)
+}
+
+#[tokio::test]
+async fn an_oversized_body_is_refused_unread_and_its_sender_hears_why() {
+    let server = server().await;
+    let head = head(&server, "POST /v1/runs", "content-length: 16000000\r\n");
+    for sent in [0, 16_000_000] {
+        let mut socket = dial_and_send(&server, head.clone() + &" ".repeat(sent)).await;
+        assert!(read_to(&mut socket, "too_large").await.starts_with("HTTP/1.1 413"));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_says_so_when_its_connection_cannot_be_used_again() {
+    let server = server().await;
+    for (line, body, closes) in [("POST /v1/grants", "", true), ("POST /v1/runs", "{,", false)] {
+        let mut socket = dial_and_send(&server, head(&server, line, "content-length: 2\r\n") + body).await;
+        let reply = read_to(&mut socket, "\"hint\"").await;
+        assert_eq!(reply.contains("connection: close"), closes, "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn what_is_not_http_costs_only_its_connection() {
+    let server = server().await;
+    for (bytes, status) in [
+        ("\x16\x03\x01 a TLS hello\r\n\r\n".to_owned(), "400"),
+        (head(&server, "GET /v1/runs", &format!("x-filler: {}\r\n", "x".repeat(1 << 20))), "431"),
+        (head(&server, "POST /v1/runs", "content-length: 1\r\ncontent-length: 2\r\n"), "400"),
+        (head(&server, "POST /v1/runs", "transfer-encoding: chunked\r\n") + "zz\r\n", "400"),
+    ] {
+        let reply = read_to(&mut dial_and_send(&server, bytes).await, "\r\n").await;
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{reply}");
+    }
+    assert_eq!(server.client.submit_and_wait(request("agent.echo")).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn more_idle_connections_than_descriptors_starve_nobody() {
+    let server = Server::launch(Scratch::with_config(config()).serve().after_shell("ulimit -n 192")).await;
+    let mut idle = Vec::new();
+    for sent in ["", "GET /healthz HTT", "GET /healthz HTTP/1.1\r\n\r\n"].repeat(80) {
+        idle.push(dial_and_send(&server, sent).await);
+    }
+    assert_eq!(server.client.submit_and_wait(request("agent.echo")).await["status"], "completed");
+    assert!(!server.log().contains("cannot accept"), "{}", server.log());
+}
+
+#[tokio::test]
+async fn streams_are_not_capped_by_a_low_soft_limit_on_descriptors() {
+    let server = Server::launch(Scratch::with_config(config()).serve().after_shell("ulimit -S -n 128")).await;
+    let run = server.client.submit(request("agent.slow")).await;
+    let follow = head(&server, &format!("GET /v1/runs/{}/events", text(&run["runId"])), "");
+    let mut streams = Vec::new();
+    for _ in 0..300 {
+        let mut stream = dial_and_send(&server, &follow).await;
+        read_to(&mut stream, "run_created").await;
+        streams.push(stream);
+    }
+
+    server.client.cancel(&run).await;
+    for stream in &mut streams {
+        read_to(stream, "run_cancelled").await;
+    }
+}

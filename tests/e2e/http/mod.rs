@@ -1,0 +1,32 @@
+//! The HTTP API and its tokens.
+
+mod approvals;
+mod bad_input;
+mod connections;
+mod runs;
+mod shutdown;
+mod streams;
+mod tokens;
+
+use hostler_tests::{Server, Value, json};
+
+/// `agent.echo` ends at once, `agent.slow` only when cancelled, and `agent.write` needs approval.
+fn config() -> Value {
+    json!([
+        { "id": "demo", "type": "fake",
+          "capabilities": ["agent.echo", { "name": "agent.write", "mutationClass": "write" }] },
+        { "id": "slow", "type": "fake", "capabilities": ["agent.slow"], "autoCompleteMs": 3_000_000 },
+    ])
+}
+
+async fn server() -> Server {
+    Server::start(config()).await
+}
+
+fn request(capability: &str) -> Value {
+    json!({ "capability": capability, "objective": "hello" })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
