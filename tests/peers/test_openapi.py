@@ -1,0 +1,93 @@
+"""Schemathesis reads /openapi.json, makes good and bad requests from it, and checks each reply against it."""
+
+import json
+import subprocess
+
+import pytest
+import schemathesis
+
+CONFIG = [
+    {"id": "demo", "type": "fake", "capabilities": ["agent.echo", {"name": "agent.write", "mutationClass": "write"}]},
+    {"id": "down", "type": "fake", "available": False},
+    {"id": "odd", "type": "no-such-type"},
+]
+
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_headers_conformance",
+    "response_schema_conformance",
+    "negative_data_rejection",
+    "unsupported_method",
+    "ignored_auth",
+]
+
+
+@pytest.fixture
+def hostler(serve):
+    hostler = serve(CONFIG)
+    hostler.runtime("demo")
+    hostler.runtime("down", "down")
+    return hostler
+
+
+def test_the_description_is_valid_openapi(hostler):
+    schemathesis.openapi.from_url(f"{hostler.url}/openapi.json").validate()
+
+
+@pytest.mark.parametrize("role", ["token", "approver_token"])
+def test_no_generated_request_gets_a_5xx_or_an_undescribed_reply(hostler, tmp_path, role):
+    ended = hostler.finished(hostler.submit(capability="agent.echo", objective="hello", labels={"a": "b"}))
+    hostler.approval(hostler.submit(capability="agent.write", objective="hello"))
+    # Schemathesis reads each reply to its end, so it gets only a stream that has one.
+    (tmp_path / "schemathesis.toml").write_text(
+        f"""
+        [[operations]]
+        include-operation-id = "followChanges"
+        enabled = false
+
+        [[operations]]
+        include-operation-id = "followRun"
+        parameters = {{ id = {json.dumps(ended["runId"])} }}
+        """
+    )
+    command = ["schemathesis", "run", f"{hostler.url}/openapi.json", "--checks", ",".join(CHECKS)]
+    command += ["--header", f"Authorization: Bearer {getattr(hostler, role)}", "--seed", "1", "--max-examples", "25"]
+    command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
+    outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    print(outcome.stdout)
+
+
+def test_every_operation_succeeds_with_a_described_reply(hostler):
+    """Generated requests seldom name anything real, so this walks the routes with ones that do."""
+    schema = schemathesis.openapi.from_url(f"{hostler.url}/openapi.json")
+    untried = {operation["operationId"] for path in schema.raw_schema["paths"].values() for operation in path.values()}
+
+    def call(operation_id, body=None, query=None, **path):
+        parts = {"path_parameters": path, "query": query} | ({"body": body} if body else {})
+        case = schema.find_operation_by_id(operation_id).Case(**parts)
+        response = case.call_and_validate(headers={"Authorization": f"Bearer {hostler.approver_token}"})
+        assert response.status_code < 300, response.text
+        untried.discard(operation_id)
+        return None if operation_id == "followRun" else response.json()
+
+    request = {"capability": "agent.write", "objective": "hello"}
+    call("explainRun", request)
+    run = call("submitRun", request, {"wait": 60})
+    approval = call("getApproval", id=run["pendingApprovals"][0]["approvalId"])
+    call("decideApproval", {"approved": True}, id=approval["approvalId"])
+    call("followRun", id=run["runId"])
+    call("getRun", id=run["runId"])
+    call("cancelRun", id=call("submitRun", request)["runId"])
+    grant = call("createGrant", {"kinds": ["write"], "runtimeId": "demo", "expiresAt": "2999-01-01T00:00:00Z"})
+    token = call("createToken", {"name": "ada", "role": "client"})
+    call("listApprovals", query={"all": "true"})
+    for listing in ["Agents", "Runtimes", "Plugins", "Runs", "Notices", "Grants", "Tokens"]:
+        call(f"list{listing}")
+    call("revokeGrant", id=grant["grantId"])
+    call("revokeToken", name=token["name"])
+    call("getIdentity")
+    call("getHealth")
+    assert untried <= {"followChanges"}
