@@ -1,4 +1,5 @@
 //! End-to-end tests.
 
 mod http;
+mod cli;
 mod plugins;
