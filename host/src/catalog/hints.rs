@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Catalog, RuntimeState};
+use super::{Catalog, RuntimeState, RuntimeView};
 use crate::{Error, ErrorCode};
 
 /// How many names a message lists.
@@ -15,8 +15,16 @@ const MOST_COMPARED: usize = 500;
 impl Catalog {
     pub(super) fn capability_not_found(&self, name: &str) -> Error {
         let message = format!("no runtime offers the capability {:?}", clip(name));
-        let hint = self.with_absentees(Some(name), suggest(name, self.index.names(), "capabilities"));
-        Error::new(ErrorCode::CapabilityNotFound, message, hint)
+        // A short-lived host refuses a mistyped name before any runtime has answered.
+        let starting = self.runtimes.values().flat_map(|view| declared(view));
+        let hint = match starting.collect::<BTreeSet<_>>() {
+            names if names.is_empty() => suggest(name, self.index.names(), "capabilities"),
+            mut names => {
+                names.extend(self.index.names());
+                suggest(name, names.into_iter(), "capabilities")
+            }
+        };
+        Error::new(ErrorCode::CapabilityNotFound, message, self.with_absentees(Some(name), hint))
     }
 
     pub(super) fn nothing_matches(&self) -> Error {
@@ -33,7 +41,8 @@ impl Catalog {
             None => "An agent's id is runtime::capability. `hostler agents` lists them.".to_owned(),
             Some((id, capability)) => match self.runtimes.get(id) {
                 Some(view) if !view.offers.is_empty() || view.error.is_none() => {
-                    suggest(capability, view.offers.keys().map(String::as_str), "capabilities on that runtime")
+                    let names: BTreeSet<_> = view.offers.keys().map(String::as_str).chain(declared(view)).collect();
+                    suggest(capability, names.into_iter(), "capabilities on that runtime")
                 }
                 _ => format!("Runtime {:?} has no agents, since {}.", clip(id), self.why_absent(id)),
             },
@@ -73,6 +82,11 @@ impl Catalog {
         let sentences = absentees.map(|id| format!("Runtime {id:?} might offer it, but {}. ", self.why_absent(id)));
         sentences.chain([hint]).collect()
     }
+}
+
+/// What a runtime that is on its first probe is expected to offer.
+fn declared(view: &RuntimeView) -> impl Iterator<Item = &str> {
+    view.pending_entry().into_iter().flat_map(|entry| &entry.provider.capabilities).map(|declared| &*declared.name)
 }
 
 pub(super) fn operation_not_supported(capability: &str, operation: &str, offered: BTreeSet<&String>) -> Error {
