@@ -4,7 +4,7 @@ use super::{
     Context, Needs, Result,
     terminal::{self, Line, Style, format::short_id, views},
 };
-use crate::Run;
+use crate::{Run, RunStatus};
 
 /// Cancel a run, whatever its state; one that has ended stays as it is
 #[derive(Args)]
@@ -20,7 +20,12 @@ impl Cancel {
         let reply = client.post("/v1/runs/{}/cancel").id(&client.run_id(&self.run).await?).send().await?;
         reply.print(context, |run: &Run| {
             let id = Style::Strong.paint(short_id(&run.run_id));
-            terminal::print(Line::from("Run ") + id + ": " + views::run_status(run.status))
+            let (before, after) = match run.status {
+                RunStatus::Cancelled => (" is ", "."),
+                RunStatus::Completed | RunStatus::Failed => (" had ", " already."),
+                _ => (" is still ", ", and ends as soon as its host hears."),
+            };
+            terminal::print(Line::from("Run ") + id + before + views::run_status(run.status) + after)
         })
     }
 }

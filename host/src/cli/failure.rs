@@ -50,6 +50,10 @@ impl Failure {
         Self::new("io_error", format_args!("{what_failed}: {cause}"), "")
     }
 
+    pub(super) fn interrupted(when: &str, hint: impl Display) -> Self {
+        Self::new("interrupted", format_args!("interrupted {when}"), hint).exit(Exit::Failed)
+    }
+
     fn new(code: &str, message: impl Display, hint: impl Display) -> Self {
         Self { code: code.to_owned(), message: message.to_string(), hint: hint.to_string(), exit: None }
     }

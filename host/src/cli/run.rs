@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{
-    Context, Exit, Failure, Needs, Result,
+    Context, Failure, Needs, Result,
     client::{Call, Client, Purpose, Reply},
     follow::Follow,
     parse_pair,
@@ -16,7 +16,7 @@ use super::{
         views::{self, Fields},
     },
 };
-use crate::{Explanation, RunRequest, RuntimeList};
+use crate::{Explanation, RunRequest, RuntimeList, Severity};
 
 /// How long Ctrl-C waits to learn the id of a run that is being submitted.
 const SUBMIT_GRACE: Duration = Duration::from_secs(2);
@@ -144,8 +144,7 @@ async fn accept(call: Call, client: &Client, interrupts: &mut Interrupts) -> Res
         () = interrupts.next() => {}
     }
     let accepted = timeout(SUBMIT_GRACE, reply).await.map_err(|_| {
-        let failure = Failure::io("interrupted", "the host had not accepted the run yet");
-        failure.hint("`hostler runs` shows whether it did after all.").exit(Exit::Failed)
+        Failure::interrupted("before the host had accepted the run", "`hostler runs` shows whether it did after all.")
     })??;
     client.post("/v1/runs/{}/cancel").id(&accepted.value.run_id).send().await
 }
@@ -169,7 +168,8 @@ fn parse_argument(text: &str) -> Result<(String, Value), String> {
 /// A mistake in the config is the likeliest reason for a capability to be missing.
 async fn say_findings(client: &Client) {
     if let Ok(list) = client.get("/v1/runtimes").send::<RuntimeList>().await {
-        terminal::say_all(list.value.findings.iter().flat_map(views::finding));
+        let errors = list.value.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        terminal::say_all(errors.flat_map(views::finding));
     }
 }
 

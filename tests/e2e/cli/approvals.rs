@@ -61,6 +61,17 @@ async fn an_edit_between_the_question_and_the_answer_raises_a_new_question() {
 }
 
 #[tokio::test]
+async fn approving_a_run_whose_runtime_has_left_the_config_ends_it() {
+    let dir = workshop();
+    let approval = waiting_approval(&dir, "x").await;
+    dir.config(json!([]));
+    assert_has(
+        &dir.hostler(["approve", text(&approval, "approvalId")]).run().await.exits(1).stderr,
+        &["runtime_removed"],
+    );
+}
+
+#[tokio::test]
 async fn with_no_server_a_question_in_mid_run_ends_the_run_unless_the_command_waits() {
     let dir = Scratch::with_config(json!([{ "id": "demo", "type": "fake", "requireApproval": true }]));
     let output = dir.hostler(["run", "--json", "-c", "agent.echo", "x"]).run().await.exits(3);

@@ -23,7 +23,7 @@ async fn the_result_alone_is_on_stdout() {
 #[tokio::test]
 async fn each_outcome_has_its_exit_code_and_says_why() {
     with_and_without_server(async |dir| {
-        let cases: [(&[&str], i32, &str); 10] = [
+        let cases: [(&[&str], i32, &str); 12] = [
             (&["run", "-c", "fail", "x"], 1, "out of coal"),
             (&["run"], 2, "OBJECTIVE"),
             (&["run", "-c", "echo", "-a", "shop::echo", "x"], 2, "cannot be used with"),
@@ -34,6 +34,8 @@ async fn each_outcome_has_its_exit_code_and_says_why() {
             (&["--dir", "mistyped", "run", "x"], 2, "mistyped is not a directory"),
             (&["run", "-c", "write", "x"], 3, "hostler approve "),
             (&["run", "-c", "juggle", "x"], 4, "juggle"),
+            (&["run", "-c", "gret", "x"], 4, "Did you mean \"greet\"?"),
+            (&["run", "-a", "shop::gret", "x"], 4, "Did you mean \"greet\"?"),
         ];
         for (args, code, reason) in cases {
             let output = dir.hostler(args).run().await.exits(code);

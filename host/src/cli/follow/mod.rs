@@ -48,9 +48,10 @@ impl Follow<'_> {
         // The follower goes on meanwhile, to report the end that the cancelling brings about.
         let cancel_on_interrupt = async {
             interrupts.next().await;
+            terminal::say(Style::Faint.paint("  · cancelling"));
             tokio::select! {
                 Err(failure) = client.post("/v1/runs/{}/cancel").id(&run_id).send::<Run>() => failure,
-                () = interrupts.next() => Failure::io("interrupted twice", "the run may not have ended").exit(Exit::Failed),
+                () = interrupts.next() => Failure::interrupted("again, before the run had ended", &look_later),
             }
         };
         let outcome = tokio::select! {

@@ -1,6 +1,6 @@
 //! A line of styled text, escaped as it is put together.
 
-use std::{fmt::Display, ops::Add};
+use std::{fmt::Display, mem, ops::Add};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -68,6 +68,27 @@ impl Line {
         self + Style::Faint.paint('…')
     }
 
+    /// Breaks it into lines of at most `width` columns. Those after the first start with `indent` spaces.
+    pub(crate) fn wrapped(self, width: usize, indent: usize) -> Vec<Self> {
+        let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
+        for (style, text) in self.spans {
+            let mut piece = String::new();
+            for c in text.chars() {
+                let columns = c.width().unwrap_or(0);
+                if used + columns > width && used > indent {
+                    line.spans.push((style, mem::take(&mut piece)));
+                    lines.push(mem::replace(&mut line, Self::default().padded(indent)));
+                    used = indent;
+                }
+                piece.push(c);
+                used += columns;
+            }
+            line.spans.push((style, piece));
+        }
+        lines.push(line);
+        lines
+    }
+
     pub(super) fn render(&self, color: bool) -> String {
         let render = |(style, text): &(Style, String)| match style.select_graphic_rendition() {
             Some(code) if color && !text.is_empty() => format!("\x1b[{code}m{text}\x1b[0m"),
@@ -89,5 +110,17 @@ impl<T: Into<Self>> Add<T> for Line {
     fn add(mut self, more: T) -> Self {
         self.spans.extend(more.into().spans);
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrapping_loses_nothing_and_indents_what_spills_over() {
+        let lines = (Style::Faint.paint("to ") + "abc日本語target x").wrapped(9, 3);
+        let lines: Vec<_> = lines.iter().map(|line| line.render(false)).collect();
+        assert_eq!(lines, ["to abc日", "   本語ta", "   rget x"]);
     }
 }

@@ -9,6 +9,7 @@ pub(super) mod views;
 use std::{
     env,
     io::{self, ErrorKind, IsTerminal, Write},
+    os::fd::AsFd,
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -65,9 +66,9 @@ pub(super) fn reader_has_left() -> bool {
     READER_HAS_LEFT.load(Ordering::Relaxed)
 }
 
-/// The columns on stdout, if it is a terminal that says.
-fn width() -> Option<usize> {
-    rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| size.ws_col.into()).filter(|&columns| columns > 0)
+/// A stream's columns, if it is a terminal that says.
+fn width(stream: impl AsFd) -> Option<usize> {
+    rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into()).filter(|&columns| columns > 0)
 }
 
 pub(super) fn has_color(stream: &impl IsTerminal) -> bool {

@@ -1,5 +1,7 @@
 //! Aligned columns.
 
+use std::io;
+
 use super::{Line, Style};
 use crate::cli::Result;
 
@@ -26,7 +28,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             super::say(otherwise);
             return Ok(());
         }
-        super::print_all(self.lines(super::width()))
+        super::print_all(self.lines(super::width(io::stdout())))
     }
 
     fn lines(self, terminal_width: Option<usize>) -> impl Iterator<Item = Line> {

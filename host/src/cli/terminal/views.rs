@@ -1,5 +1,7 @@
 //! How the things that several commands show look.
 
+use std::{io, iter};
+
 use serde_json::Value;
 
 use super::{
@@ -82,7 +84,10 @@ pub(crate) fn approval(approval: &Approval) -> Vec<Line> {
     let frame = |part| Style::Warning.paint(part);
     let title = frame("╭ ") + Style::Strong.paint(format_args!("Approval {}", short_id(&approval.approval_id)));
     let expiry = Style::Faint.paint(format_args!("expires {}", format::relative(approval.expires_at)));
-    let body = fields.into_lines().into_iter().map(|line| frame("│ ") + line);
+    // Left to the terminal, a long value would spill into the margin, where it could pass for a field.
+    let room = super::width(io::stderr()).map_or(usize::MAX, |width| width.saturating_sub(2));
+    let body = fields.into_lines().into_iter().flat_map(|line| line.wrapped(room, LABEL_WIDTH));
+    let body = body.map(|line| frame("│ ") + line);
     [title].into_iter().chain(body).chain([frame("╰ ") + expiry]).collect()
 }
 
@@ -138,7 +143,7 @@ pub(crate) fn problem(severity: Severity, message: &str, hint: &str) -> Vec<Line
     let style = if severity == Severity::Error { Style::Bad } else { Style::Warning };
     let width = severity.as_str().len();
     let labelled = |label: Line, text: &str| {
-        let labels = [label].into_iter().chain(std::iter::repeat(Line::default()));
+        let labels = [label].into_iter().chain(iter::repeat(Line::default()));
         let lines = labels.zip(text.lines()).map(|(label, line)| label.padded(width + 2) + line.replace('\t', "    "));
         lines.collect::<Vec<_>>()
     };
