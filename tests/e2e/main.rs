@@ -1,5 +1,6 @@
 //! End-to-end tests.
+#![expect(clippy::unwrap_used, reason = "in a test's helper too, a panic is the failure")]
 
-mod http;
 mod cli;
+mod http;
 mod plugins;

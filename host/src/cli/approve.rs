@@ -55,7 +55,7 @@ impl Decide {
         terminal::say(views::run_heading(&approval.agent, &approval.operation, &approval.run_id));
         let run_id = approval.run_id.clone();
         let follow = Follow { context, client, run_id, waits: false, from_approval: Some(approval_id) };
-        Ok(follow.to_end(interrupts).await?.exit)
+        Ok(follow.until_end(interrupts).await?.exit)
     }
 }
 

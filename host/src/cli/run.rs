@@ -130,7 +130,7 @@ impl Run {
             waits: self.wait,
             from_approval: None,
         };
-        let followed = follow.to_end(interrupts).await?;
+        let followed = follow.until_end(interrupts).await?;
         followed.run.print(context, |_| Ok(()))?;
         Ok(followed.exit)
     }

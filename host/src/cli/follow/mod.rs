@@ -38,7 +38,7 @@ pub(super) struct Followed {
 
 impl Follow<'_> {
     /// Prints the result too, unless the command is to print JSON.
-    pub(super) async fn to_end(self, mut interrupts: Interrupts) -> Result<Followed> {
+    pub(super) async fn until_end(self, mut interrupts: Interrupts) -> Result<Followed> {
         let (context, client, run_id) = (self.context, self.client.clone(), self.run_id.clone());
         let (progress, unasked) = Default::default();
         let follower = Follower { follow: self, progress, unasked, asking: None, is_prompting: false };

@@ -75,12 +75,15 @@ impl Progress {
         let speech = &mut self.speech;
         let style = if speech.is_thought { Style::Faint } else { Style::Plain };
         let text = mem::take(&mut speech.unshown);
+        let mut lines = Vec::new();
         for piece in text.split_inclusive('\n') {
             let margin = if speech.is_mid_line { Line::default() } else { Style::Faint.paint("  ┆ ") };
             speech.is_mid_line = !piece.ends_with('\n');
-            let line = margin + style.paint(piece.trim_end_matches(['\r', '\n']).replace('\t', "    "));
-            if speech.is_mid_line { terminal::say_part(line) } else { terminal::say(line) }
+            lines.push(margin + style.paint(piece.trim_end_matches(['\r', '\n']).replace('\t', "    ")));
         }
+        let open_line = lines.pop_if(|_| speech.is_mid_line);
+        terminal::say_all(lines);
+        terminal::say_part(open_line.unwrap_or_default());
         if speech.shown.len() <= MOST_TEXT {
             speech.shown += &text;
         }

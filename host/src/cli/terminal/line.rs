@@ -68,22 +68,25 @@ impl Line {
         self + Style::Faint.paint('…')
     }
 
-    /// Breaks it into lines of at most `width` columns. Those after the first start with `indent` spaces.
+    /// Breaks it into lines of at most `width` columns, between words where it can. Those after the first
+    /// start with `indent` spaces.
     pub(crate) fn wrapped(self, width: usize, indent: usize) -> Vec<Self> {
         let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
-        for (style, text) in self.spans {
-            let mut piece = String::new();
-            for c in text.chars() {
-                let columns = c.width().unwrap_or(0);
-                if used + columns > width && used > indent {
-                    line.spans.push((style, mem::take(&mut piece)));
-                    lines.push(mem::replace(&mut line, Self::default().padded(indent)));
-                    used = indent;
+        for (style, text) in &self.spans {
+            let mut run = String::new();
+            for word in text.split_inclusive(' ') {
+                let fits_a_line = indent + word.width() <= width;
+                for piece in word.split_inclusive(|_| !fits_a_line) {
+                    if used + piece.width() > width && used > indent {
+                        line.spans.push((*style, mem::take(&mut run)));
+                        lines.push(mem::replace(&mut line, Self::default().padded(indent)));
+                        used = indent;
+                    }
+                    run += piece;
+                    used += piece.width();
                 }
-                piece.push(c);
-                used += columns;
             }
-            line.spans.push((style, piece));
+            line.spans.push((*style, run));
         }
         lines.push(line);
         lines
@@ -119,8 +122,8 @@ mod tests {
 
     #[test]
     fn wrapping_loses_nothing_and_indents_what_spills_over() {
-        let lines = (Style::Faint.paint("to ") + "abc日本語target x").wrapped(9, 3);
+        let lines = (Style::Faint.paint("to ") + "abc日本語target x word").wrapped(9, 3);
         let lines: Vec<_> = lines.iter().map(|line| line.render(false)).collect();
-        assert_eq!(lines, ["to abc日", "   本語ta", "   rget x"]);
+        assert_eq!(lines, ["to abc日", "   本語ta", "   rget ", "   x word"]);
     }
 }

@@ -6,7 +6,7 @@ use super::{Line, Style};
 use crate::cli::Result;
 
 const GAP: usize = 2;
-const LEAST_FOR_LAST_COLUMN: usize = 24;
+const LEAST_FOR_LAST_COLUMN: usize = 12;
 
 /// A table whose last column is cut to fit a terminal. In a pipe it is whole.
 pub(crate) struct Table<const COLUMNS: usize> {
