@@ -12,6 +12,7 @@ mod journal;
 mod model;
 mod notices;
 mod plugins;
+pub mod readiness;
 mod runs;
 mod runtimes;
 mod secrets;

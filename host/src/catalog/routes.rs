@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Catalog, Load, Plan, Resolution, RuntimeState, resolve::Candidate};
+use super::{Catalog, Load, Plan, Resolution, RuntimeState, RuntimeView, resolve::Candidate};
 use crate::{
     Attempt, Result,
     config::{Policy, Route},
@@ -16,10 +16,8 @@ impl Catalog {
         load: &dyn Fn(&str) -> Load,
     ) -> Result<Resolution> {
         let route = self.config.routes.get(name).ok_or_else(|| self.route_not_found(name))?;
-        let primary = route.primary.as_ref().or(self.config.default_runtime.as_ref());
-        let fallbacks = route.fallbacks.iter().filter(|_| route.policy != Some(Policy::ManualOnly));
-        let (mut candidates, mut passed_over, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for id in primary.into_iter().chain(fallbacks).filter(|id| seen.insert(*id)) {
+        let (mut candidates, mut passed_over) = (Vec::new(), Vec::new());
+        for id in self.listed_in(route) {
             if self.runtimes.get(id).is_some_and(|view| view.is_pending_for(&route.capability)) {
                 return Ok(Resolution::Wait);
             }
@@ -31,11 +29,26 @@ impl Catalog {
         let mut plan = Plan::for_operation(&route.capability, operation, &mut candidates)?;
         plan.passed_over.splice(..0, passed_over);
 
-        let mut scored: Vec<_> = candidates.iter().map(|next| (*next, score(route.policy, next, load))).collect();
+        let mut scored: Vec<_> = candidates.iter().map(|next| (*next, score(route.policy, next.view, load))).collect();
         // The sort is stable, so equals stay as the route lists them.
         scored.sort_by(|(a, a_score), (b, b_score)| a.fitness().cmp(&b.fitness()).then(a_score.total_cmp(b_score)));
         let ranked: Vec<_> = scored.into_iter().map(|(candidate, _)| candidate).collect();
         Ok(plan.ready(&ranked))
+    }
+
+    /// The route's runtimes in its policy's order, whatever their state.
+    pub(crate) fn route_order(&self, route: &Route, load: &dyn Fn(&str) -> Load) -> Vec<&RuntimeView> {
+        let mut views: Vec<_> = self.listed_in(route).filter_map(|id| Some(&**self.runtimes.get(id)?)).collect();
+        views.sort_by(|a, b| score(route.policy, a, load).total_cmp(&score(route.policy, b, load)));
+        views
+    }
+
+    /// The ids that the route may use, each once.
+    fn listed_in<'a>(&'a self, route: &'a Route) -> impl Iterator<Item = &'a String> {
+        let primary = route.primary.as_ref().or(self.config.default_runtime.as_ref());
+        let fallbacks = route.fallbacks.iter().filter(|_| route.policy != Some(Policy::ManualOnly));
+        let mut seen = HashSet::new();
+        primary.into_iter().chain(fallbacks).filter(move |id| seen.insert(*id))
     }
 
     /// The runtime as a candidate for the route, or why it is passed over.
@@ -55,14 +68,14 @@ impl Catalog {
 }
 
 /// The lowest goes first.
-fn score(policy: Option<Policy>, candidate: &Candidate<'_>, load: &dyn Fn(&str) -> Load) -> f64 {
-    let entry = &candidate.view.entry;
+fn score(policy: Option<Policy>, view: &RuntimeView, load: &dyn Fn(&str) -> Load) -> f64 {
+    let entry = &view.entry;
     match policy {
         None | Some(Policy::ManualOnly) => 0.0,
-        Some(Policy::PreferLocal) => f64::from(u8::from(!candidate.view.is_local())),
+        Some(Policy::PreferLocal) => f64::from(u8::from(!view.is_local())),
         Some(Policy::PreferLowCost) => entry.cost.unwrap_or(f64::INFINITY),
         Some(Policy::PreferQuality) => entry.quality.map_or(f64::INFINITY, |quality| -quality),
         // One that was never measured goes first, or it never would be.
-        Some(Policy::PreferSpeed) => load(candidate.id()).run_time.map_or(-1.0, |time| time.as_secs_f64()),
+        Some(Policy::PreferSpeed) => load(entry.id()).run_time.map_or(-1.0, |time| time.as_secs_f64()),
     }
 }

@@ -121,6 +121,13 @@ fn schemas(inputs: &Inputs<'_>, before: &Memory) -> BTreeMap<String, Arc<Provide
     schemas.collect()
 }
 
+impl Config {
+    /// Where the file's relative paths start.
+    pub(crate) fn dir(&self) -> &Path {
+        &self.memory.config_dir
+    }
+}
+
 impl Memory {
     fn holds_for(&self, inputs: &Inputs<'_>, context: &Context<'_>) -> bool {
         self.env == *inputs.env

@@ -146,6 +146,15 @@ impl HostBuilder {
         Ok((host.clone(), Approver { host }))
     }
 
+    /// The journal, unless opening it would make one.
+    pub(crate) async fn existing_journal(&self) -> Result<Option<Arc<dyn journal::Journal>>> {
+        let state_dir = self.state_path();
+        if self.storage == Storage::Sqlite && !state_dir.try_exists().unwrap_or(true) {
+            return Ok(None);
+        }
+        journal::open(&self.storage, &state_dir).await.map(Some)
+    }
+
     /// Where the state directory is, or would be.
     pub(crate) fn state_path(&self) -> PathBuf {
         self.place(&self.state_dir, ".hostler")

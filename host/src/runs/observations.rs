@@ -19,7 +19,7 @@ struct Written {
 }
 
 impl Engine {
-    /// Writes `{ok, at}` at `SHA256/capability/NAME` and `SHA256/model`.
+    /// Writes `{ok, at}` at `SHA256/agent/ID` and `SHA256/model`.
     pub(super) fn observe(self: &Arc<Self>, run: &Run, commit: &Commit) {
         let model_call = commit.events.iter().rev().find_map(|event| match event.kind() {
             "model_call_finished" | "usage" => Some(true),
@@ -30,7 +30,7 @@ impl Engine {
             self.note("model".to_owned(), is_ok);
         }
         if matches!(run.status, RunStatus::Completed | RunStatus::Failed) {
-            self.note(format!("capability/{}", run.capability), run.status == RunStatus::Completed);
+            self.note(format!("agent/{}", run.agent), run.status == RunStatus::Completed);
         }
     }
 

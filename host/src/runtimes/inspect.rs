@@ -1,13 +1,18 @@
-//! The config in effect, read once, with nothing started and nothing contacted.
+//! The config in effect, read once, with nothing started and nothing contacted unless that is asked for.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use futures_util::{StreamExt, stream};
 use hostler_provider_api as api;
-use tokio::time::timeout;
+use tokio::{sync::Notify, time::timeout};
 
 use super::{
-    Sources,
+    Instance, Sources,
+    discovery::{AT_ONCE, note},
+    probe::{Fault, probe},
     reader::{LONGEST_INSPECTION, Reader},
     reconcile::Version,
     slot::mark_invalid,
@@ -15,25 +20,45 @@ use super::{
 use crate::{
     Isolation,
     catalog::{Catalog, RuntimeView},
-    config::Config,
+    config::{Config, RuntimeEntry},
     plugins::{Plugins, Scan},
-    secrets::Redactor,
+    secrets::Secrets,
 };
-
-const CONSTRUCTED_AT_ONCE: usize = 8;
 
 /// A catalog with every plugin inspected and no runtime probed: each is `starting`, or `skipped` if
 /// its provider is linked in and its constructor rejects the entry.
 pub(crate) async fn inspect(sources: Sources, plugins: Plugins) -> Catalog {
-    let (plugins, state_dir) = (Arc::new(plugins), sources.state_dir.clone());
-    let (config, scan) = read(sources, plugins.clone()).await.unwrap_or_default();
-    let redactor = Redactor::new(&config.secrets);
-    let checks: Vec<_> = (config.runtimes.iter())
-        .map(|entry| check(Version::new(entry, scan.providers.get(&entry.type_name)), &state_dir, &redactor))
-        .collect();
-    let views = stream::iter(checks).buffer_unordered(CONSTRUCTED_AT_ONCE).collect().await;
-    plugins.shutdown().await;
-    Catalog::default().next(config, views, scan.plugins.into(), 0)
+    Inspection::read(sources, plugins).await.catalog(|_| false, &Secrets::default()).await
+}
+
+/// The files, read, and the plugins, inspected.
+pub(crate) struct Inspection {
+    pub config: Arc<Config>,
+    scan: Scan,
+    plugins: Arc<Plugins>,
+    state_dir: PathBuf,
+}
+
+impl Inspection {
+    pub(crate) async fn read(sources: Sources, plugins: Plugins) -> Self {
+        let (plugins, state_dir) = (Arc::new(plugins), sources.state_dir.clone());
+        let (config, scan) = read(sources, plugins.clone()).await.unwrap_or_default();
+        Self { config, scan, plugins, state_dir }
+    }
+
+    /// As [`inspect`], but each runtime that `is_probed` is started, probed once and stopped.
+    pub(crate) async fn catalog(self, is_probed: impl Fn(&RuntimeEntry) -> bool, secrets: &Secrets) -> Catalog {
+        let Self { config, scan, plugins, state_dir } = self;
+        secrets.set("config", config.secrets.clone());
+        let mut checks = Vec::new();
+        for entry in &config.runtimes {
+            let version = Version::new(entry, scan.providers.get(&entry.type_name));
+            checks.push(check(version, is_probed(entry), &state_dir, secrets));
+        }
+        let views = stream::iter(checks).buffer_unordered(AT_ONCE).collect().await;
+        plugins.shutdown().await;
+        Catalog::default().next(config, views, scan.plugins.into(), 0)
+    }
 }
 
 async fn read(sources: Sources, plugins: Arc<Plugins>) -> Option<(Arc<Config>, Scan)> {
@@ -56,14 +81,22 @@ pub(crate) async fn settled_scan(plugins: &Plugins) -> Scan {
     scan
 }
 
-async fn check(version: Version, state_dir: &Path, redactor: &Redactor) -> (String, Arc<RuntimeView>) {
-    let mut view = version.view();
+async fn check(version: Version, is_probed: bool, state_dir: &Path, secrets: &Secrets) -> (String, Arc<RuntimeView>) {
+    let (entry, mut view) = (&version.entry, version.view());
     // A file's constructor is unknown code, which might start or contact anything.
-    if let Some(provider) = version.provider.as_ref().filter(|provider| provider.sha256.is_none())
-        && let Err(error @ api::Error::InvalidConfig { .. }) =
-            provider.start(version.provider_entry(state_dir), Some(Isolation::InProcess)).await
-    {
-        mark_invalid(&mut view, redactor.text(&error.to_string()).into_owned());
+    if let Some(provider) = version.provider.as_ref().filter(|provider| is_probed || provider.sha256.is_none()) {
+        let isolation = if is_probed { entry.isolation } else { Some(Isolation::InProcess) };
+        match provider.start(version.provider_entry(state_dir), isolation).await {
+            Err(error @ api::Error::InvalidConfig { .. }) => {
+                mark_invalid(&mut view, secrets.redact(&error.to_string()))
+            }
+            _ if !is_probed => {}
+            Err(error) => note(&mut view, Err(Fault::of_start(&error, secrets))),
+            Ok(started) => {
+                let instance = Instance { entry: entry.clone(), started, suspected: Notify::new() };
+                note(&mut view, probe(&instance, secrets).await);
+            }
+        }
     }
-    (version.entry.id().to_owned(), Arc::new(view))
+    (entry.id().to_owned(), Arc::new(view))
 }

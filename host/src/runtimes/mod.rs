@@ -6,6 +6,7 @@
 
 mod announcer;
 mod coordinator;
+mod discovery;
 mod files;
 mod first_inspection;
 mod inspect;
@@ -32,7 +33,7 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-pub(crate) use self::inspect::{inspect, settled_scan};
+pub(crate) use self::inspect::{Inspection, inspect, settled_scan};
 use self::{
     coordinator::Coordinator,
     loader::{Loader, Reload},

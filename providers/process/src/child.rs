@@ -65,8 +65,9 @@ impl Child {
         let (ended, exit) = watch::channel(None);
         let process = Process { exit, stop: stop.clone().drop_guard() };
         tokio::spawn(async move {
-            let (status, stderr) = tokio::join!(supervise(group, status, stop, gone.drop_guard()), stderr.tail());
-            ended.send_replace(Some(Exit { status, stderr }));
+            let ((status, was_stopped), stderr) =
+                tokio::join!(supervise(group, status, stop, gone.drop_guard()), stderr.tail());
+            ended.send_replace(Some(Exit { status, was_stopped, stderr }));
         });
         Ok(Self { stdin, stdout, process })
     }
@@ -84,19 +85,20 @@ impl Spawned {
     }
 }
 
+/// The exit status, and whether the program was still running when it was stopped.
 async fn supervise(
     mut group: Group,
     mut status: oneshot::Receiver<Option<ExitStatus>>,
     stop: CancellationToken,
     _gone: DropGuard,
-) -> Option<ExitStatus> {
+) -> (Option<ExitStatus>, bool) {
     if let Some(status) = stop.run_until_cancelled(&mut status).await {
         let _ = timeout(LINGER, group.emptied()).await;
         group.end().await;
-        return status.ok()?;
+        return (status.ok().flatten(), false);
     }
     group.end().await;
-    timeout(LINGER, status).await.ok()?.ok()?
+    (timeout(LINGER, status).await.ok().and_then(Result::ok).flatten(), true)
 }
 
 /// A child's life. Dropping it stops the child.
@@ -124,11 +126,17 @@ impl Process {
 #[derive(Debug, Clone, Default)]
 pub struct Exit {
     status: Option<ExitStatus>,
+    was_stopped: bool,
     /// The last lines of it.
     stderr: String,
 }
 
 impl Exit {
+    /// Whether it was still running when [`Process::stop`] was called.
+    pub fn was_stopped(&self) -> bool {
+        self.was_stopped
+    }
+
     /// The exit code, unless a signal ended it.
     pub fn code(&self) -> Option<i32> {
         self.status?.code()

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod catalog;
+mod doctor;
 mod events;
 mod grants;
 mod runs;
@@ -18,6 +19,7 @@ pub(super) fn routes() -> Vec<Route> {
     [
         health,
         catalog::routes(),
+        doctor::routes(),
         runs::routes(),
         events::routes(),
         approvals::routes(),

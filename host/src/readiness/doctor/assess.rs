@@ -1,0 +1,93 @@
+//! From the evidence to the report.
+
+use super::{
+    Check, Counts, Depth, DoctorReport, DoctorStatus, Evidence, journal,
+    rating::Subject,
+    routes,
+    subjects::{self, Judged},
+};
+use crate::{
+    Finding, Severity, Timestamp,
+    readiness::{SCHEMA_VERSION, seen::Seen},
+};
+
+pub(super) fn assess(evidence: &Evidence<'_>) -> DoctorReport {
+    let (catalog, config) = (evidence.catalog, &evidence.catalog.config);
+    let mut findings = catalog.findings();
+    let checks = vec![of_config(catalog.config.runtimes.len(), &findings)];
+    let mut tally = Tally { checks, findings: &mut findings };
+
+    let in_effect = catalog.runtimes.values().map(|view| subjects::runtime(evidence, view));
+    let mut runtimes = tally.rows(in_effect.chain(config.skipped.iter().map(subjects::left_out)));
+    runtimes.sort_by(|a, b| a.id.cmp(&b.id));
+    let routes = tally.rows(config.routes.iter().map(|(name, route)| routes::route(evidence, name, route, &runtimes)));
+    let servers = config.mcp_servers.iter();
+    let mcp_servers = tally.rows(servers.map(|(id, it)| subjects::mcp_server(id, it, evidence.mcp_servers.get(id))));
+
+    let mut checks = tally.checks;
+    let nothing = Seen::default();
+    let seen = evidence.seen.as_ref().unwrap_or_else(|error| {
+        let subject = Subject { category: "journal", name: "", required: true };
+        checks.push(subject.failing("unreadable", &error.message, &error.hint));
+        &nothing
+    });
+    checks.extend(journal::capabilities(catalog, seen, &runtimes, &routes));
+    checks.extend([journal::model(seen), journal::approval(catalog, seen)]);
+    checks.extend(journal::smoke_runs(seen).into_iter().chain(journal::probes(catalog, seen)));
+    checks.sort_by(|a, b| a.id.cmp(&b.id));
+    findings.sort_by_key(|finding| finding.severity != Severity::Error);
+
+    let count = |status| checks.iter().filter(|check| check.status == status).count();
+    let status = checks.iter().map(|check| check.status).max().unwrap_or(DoctorStatus::Ready);
+    DoctorReport {
+        schema_version: SCHEMA_VERSION,
+        status,
+        deployable: status != DoctorStatus::Blocked,
+        probed: evidence.depth == Depth::Probe,
+        config_sha256: config.sha256.clone(),
+        created_at: Timestamp::now(),
+        counts: Counts {
+            ready: count(DoctorStatus::Ready),
+            warning: count(DoctorStatus::Warning),
+            blocked: count(DoctorStatus::Blocked),
+        },
+        runtimes,
+        routes,
+        mcp_servers,
+        checks,
+        findings,
+    }
+}
+
+struct Tally<'a> {
+    checks: Vec<Check>,
+    findings: &'a mut Vec<Finding>,
+}
+
+impl Tally<'_> {
+    fn rows<T>(&mut self, judged: impl Iterator<Item = Judged<T>>) -> Vec<T> {
+        let rows = judged.map(|Judged { row, check, findings }| {
+            self.checks.extend(check);
+            self.findings.extend(findings);
+            row
+        });
+        rows.collect()
+    }
+}
+
+fn of_config(runtimes: usize, findings: &[Finding]) -> Check {
+    let subject = Subject { category: "config", name: "", required: true };
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    // A runtime that is down has a check of its own.
+    let warnings = findings.iter().filter(|finding| finding.id != "runtime_unavailable").count() - errors;
+    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    if errors > 0 {
+        subject.failing("error_findings", counted(errors, "error"), "See the findings.")
+    } else if warnings > 0 {
+        subject.warning("warning_findings", counted(warnings, "warning"), "See the findings.")
+    } else if runtimes == 0 {
+        subject.warning("no_runtimes", "it has no runtimes", "Run `hostler init`, or check --dir.")
+    } else {
+        subject.ready("no_findings", "no mistakes")
+    }
+}

@@ -1,0 +1,138 @@
+//! `doctor`. This file looks; `assess` and its parts judge what was seen, with no I/O.
+
+mod assess;
+mod journal;
+mod rating;
+mod report;
+mod routes;
+mod subjects;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use tempfile::TempDir;
+
+pub use self::report::*;
+use super::{
+    checks::{Checked, Checker},
+    guard::{Guard, System},
+    seen::Seen,
+};
+use crate::{
+    Catalog, Error, ErrorCode, Host, HostBuilder, Result,
+    catalog::Load,
+    config::{CheckKind, Config, Readiness, RuntimeEntry},
+    runtimes::Inspection,
+    secrets::Secrets,
+};
+
+const CHECKS_AT_ONCE: usize = 32;
+const MCP_LIMIT: Duration = Duration::from_secs(10);
+
+/// How far `doctor` may go.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Depth {
+    /// It starts no configured command and opens no connection.
+    #[default]
+    Passive,
+    /// It carries out every check.
+    Probe,
+}
+
+/// All that was seen.
+struct Evidence<'a> {
+    catalog: &'a Catalog,
+    load: &'a dyn Fn(&str) -> Load,
+    depth: Depth,
+    /// The `readiness` checks, by id.
+    runtimes: BTreeMap<String, Checked>,
+    mcp_servers: BTreeMap<String, Checked>,
+    seen: Result<Seen>,
+}
+
+impl Host {
+    /// Says whether this host's set-up is sound. What it has learnt from its own probes of the runtimes
+    /// counts at either depth.
+    pub async fn doctor(&self, depth: Depth) -> DoctorReport {
+        let engine = &self.shared.engine;
+        let config = self.catalog().config.clone();
+        let catalog = async {
+            match depth {
+                Depth::Passive => self.catalog(),
+                Depth::Probe => engine.runtimes.rediscover(uses_discovery, &engine.secrets).await.into(),
+            }
+        };
+        let (catalog, (runtimes, mcp_servers)) = tokio::join!(catalog, check_all(&config, depth));
+        let seen = Seen::read(&*engine.journal, &catalog.config).await;
+        assess::assess(&Evidence { catalog: &catalog, load: &|id| engine.load(id), depth, runtimes, mcp_servers, seen })
+    }
+}
+
+impl HostBuilder {
+    /// Says whether this set-up is sound, without starting a host for it.
+    pub async fn doctor(&self, depth: Depth) -> Result<DoctorReport> {
+        // Plugin files are inspected as copies, and a look should leave no state behind.
+        let staging = TempDir::with_prefix("hostler-").map_err(|error| {
+            let message = format_args!("cannot make a temporary directory: {error}");
+            Error::new(ErrorCode::StorageUnavailable, message, "Check TMPDIR.")
+        })?;
+        let secrets = Arc::<Secrets>::default();
+        let (sources, plugins) = self.sources(staging.path(), &secrets);
+        let inspection = Inspection::read(sources, plugins).await;
+        let config = inspection.config.clone();
+        let catalog = inspection.catalog(move |entry| depth == Depth::Probe && uses_discovery(entry), &secrets);
+        let (catalog, (runtimes, mcp_servers)) = tokio::join!(catalog, check_all(&config, depth));
+        let seen = self.seen(&config).await;
+        Ok(assess::assess(&Evidence {
+            catalog: &catalog,
+            load: &|_| Load::default(),
+            depth,
+            runtimes,
+            mcp_servers,
+            seen,
+        }))
+    }
+
+    async fn seen(&self, config: &Config) -> Result<Seen> {
+        let Some(journal) = self.existing_journal().await? else { return Ok(Seen::default()) };
+        let seen = Seen::read(&*journal, config).await;
+        journal.close().await;
+        seen
+    }
+}
+
+fn uses_discovery(entry: &RuntimeEntry) -> bool {
+    entry.readiness.check.is_none()
+}
+
+/// The `readiness` checks of the runtimes and of the MCP servers, side by side.
+async fn check_all(config: &Config, depth: Depth) -> (BTreeMap<String, Checked>, BTreeMap<String, Checked>) {
+    let guard = Guard { network: &System, allowed: &config.allow_addresses };
+    let checker = Checker { guard, config_dir: config.dir(), may_probe: depth == Depth::Probe };
+    let (mut of_runtimes, mut of_servers) = (Vec::new(), Vec::new());
+    for entry in &config.runtimes {
+        let kind = entry.readiness.check.map(|kind| match (kind, depth) {
+            (CheckKind::CommandSpawn, Depth::Passive) => CheckKind::CommandExists,
+            _ => kind,
+        });
+        of_runtimes
+            .extend(kind.map(|kind| check(&checker, entry.id(), kind, &entry.readiness, entry.provider.timeout())));
+    }
+    for (id, server) in config.mcp_servers.iter().filter(|(_, server)| server.enabled) {
+        let kind = server.readiness.check.unwrap_or(CheckKind::None);
+        of_servers.push(check(&checker, id, kind, &server.readiness, MCP_LIMIT));
+    }
+    let all = |checks| stream::iter(checks).buffer_unordered(CHECKS_AT_ONCE).collect();
+    tokio::join!(all(of_runtimes), all(of_servers))
+}
+
+async fn check(
+    checker: &Checker<'_>,
+    id: &str,
+    kind: CheckKind,
+    readiness: &Readiness,
+    limit: Duration,
+) -> (String, Checked) {
+    (id.to_owned(), checker.check(kind, readiness, limit).await)
+}

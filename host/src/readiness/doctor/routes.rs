@@ -1,0 +1,85 @@
+//! How each route stands.
+
+use super::{
+    CapabilitySource, Evidence, ReadinessStatus, RouteReadiness, RuntimeReadiness, rating::Subject, subjects::Judged,
+};
+use crate::{Finding, RuntimeState, catalog::RuntimeView, config::Route};
+
+/// `runtimes` is sorted by id.
+pub(super) fn route(
+    evidence: &Evidence<'_>,
+    name: &str,
+    route: &Route,
+    runtimes: &[RuntimeReadiness],
+) -> Judged<RouteReadiness> {
+    let usable = evidence.catalog.route_order(route, evidence.load).into_iter().filter_map(|view| {
+        let row = runtimes.get(runtimes.partition_point(|row| row.id.as_str() < view.entry.id()))?;
+        let is_usable = row.status != ReadinessStatus::Unavailable && may_offer(view, row, &route.capability);
+        is_usable.then(|| (row, missing(route, view, row), view.is_degraded()))
+    });
+    // As in routing, but a runtime that would be passed over for what it lacks is shown if there is no other.
+    let selected =
+        usable.min_by_key(|(_, missing, is_degraded)| (!missing.is_empty() && !route.allow_degraded, *is_degraded));
+    let mut row = RouteReadiness {
+        name: name.to_owned(),
+        primary: route.primary.clone(),
+        selected: None,
+        status: ReadinessStatus::Unavailable,
+        missing_capabilities: Vec::new(),
+        allow_degraded_applied: false,
+        required: route.required,
+    };
+    let subject = Subject { category: "route", name, required: route.required };
+    let Some((runtime, missing, _)) = selected else {
+        let message = format!("none of its runtimes is available with {:?}", route.capability);
+        let hint = "Bring one of them up, or add a fallback that offers the capability.";
+        let finding =
+            Finding::error("required_route_unavailable", format!("route {name:?} is required, but {message}"));
+        let findings = route.required.then(|| finding.hint(hint)).into_iter().collect();
+        return Judged { row, check: Some(subject.failing("no_runtime", message, hint)), findings };
+    };
+
+    let id = &runtime.id;
+    let is_lacking = !missing.is_empty();
+    row.status = match runtime.status {
+        ReadinessStatus::Ready if is_lacking && !route.allow_degraded => ReadinessStatus::Degraded,
+        status => status,
+    };
+    row.allow_degraded_applied = is_lacking && route.allow_degraded && row.status == ReadinessStatus::Ready;
+    let mut findings = Vec::new();
+    let check = match row.status {
+        _ if is_lacking && !route.allow_degraded => {
+            let message = format!("{id} lacks {}, so runs pass it over", missing.join(", "));
+            let hint = "Make it serve that, add a fallback that does, or set \"allowDegraded\".";
+            findings
+                .push(Finding::warning("route_requires_unsatisfied", format!("route {name:?}: {message}")).hint(hint));
+            subject.warning("requires_unsatisfied", message, hint)
+        }
+        ReadinessStatus::Ready => subject.ready("runtime_ready", format_args!("it uses {id}")),
+        status => {
+            let message =
+                format_args!("it uses {id}, which is {}", status.as_str().replace("configured", "not checked"));
+            subject.warning("runtime_not_ready", message, format_args!("See runtime:{id}."))
+        }
+    };
+    (row.selected, row.missing_capabilities) = (Some(id.clone()), missing);
+    Judged { row, check: Some(check), findings }
+}
+
+/// False only when it is known not to.
+fn may_offer(view: &RuntimeView, row: &RuntimeReadiness, capability: &String) -> bool {
+    match view.state {
+        RuntimeState::Up => view.offers.contains_key(capability),
+        _ => row.declared_capabilities.is_empty() || row.declared_capabilities.contains(capability),
+    }
+}
+
+/// What the route requires that the runtime has neither shown nor, where it was not asked, declared.
+fn missing(route: &Route, view: &RuntimeView, row: &RuntimeReadiness) -> Vec<String> {
+    let known = match row.capability_source {
+        CapabilitySource::Probed => &row.observed_capabilities,
+        CapabilitySource::None if row.status == ReadinessStatus::Configured => return Vec::new(),
+        _ => &row.declared_capabilities,
+    };
+    route.requires.iter().filter(|name| !known.contains(name) && !view.offers.contains_key(*name)).cloned().collect()
+}

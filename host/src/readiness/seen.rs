@@ -1,0 +1,85 @@
+//! What the journal has seen: runs and smoke runs under one config's hash, and each probe's heartbeat.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use super::{ProbeStatus, Verdict};
+use crate::{Result, Role, Timestamp, config::Config, journal::Journal};
+
+const PROBE_PREFIX: &str = "probe/";
+
+#[derive(Default)]
+pub(super) struct Seen {
+    pub agents: BTreeMap<String, Sighting>,
+    pub model: Option<Sighting>,
+    /// By runtime.
+    pub smoke_runs: BTreeMap<String, SmokeSeen>,
+    pub probes: BTreeMap<String, Heartbeat>,
+    pub has_named_approver: bool,
+}
+
+/// The last outcome of something, as the run engine notes it.
+#[derive(Clone, Copy, Deserialize)]
+pub(super) struct Sighting {
+    #[serde(rename = "ok")]
+    pub worked: bool,
+    pub at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct SmokeSeen {
+    /// `None` until it has ended.
+    pub verdict: Option<Verdict>,
+    pub is_fixture: bool,
+    pub at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Heartbeat {
+    pub status: ProbeStatus,
+    pub accepted: bool,
+    pub definition_sha256: String,
+    pub at: Timestamp,
+}
+
+impl Seen {
+    pub(super) async fn read(journal: &dyn Journal, config: &Config) -> Result<Self> {
+        let hash = &config.sha256;
+        Ok(Self {
+            agents: under(journal, &format!("{hash}/agent/")).await?,
+            model: under(journal, &format!("{hash}/model")).await?.remove(""),
+            smoke_runs: under(journal, &smoke_prefix(config)).await?,
+            probes: under(journal, PROBE_PREFIX).await?,
+            has_named_approver: journal.tokens().await?.iter().any(|token| token.role == Role::Approver),
+        })
+    }
+}
+
+pub(super) async fn note_smoke(
+    journal: &dyn Journal,
+    config: &Config,
+    runtime_id: &str,
+    run: &SmokeSeen,
+) -> Result<()> {
+    Ok(journal.observe(smoke_prefix(config) + runtime_id, json!(run)).await?)
+}
+
+pub(super) async fn note_probe(journal: &dyn Journal, name: &str, heartbeat: &Heartbeat) -> Result<()> {
+    Ok(journal.observe(format!("{PROBE_PREFIX}{name}"), json!(heartbeat)).await?)
+}
+
+fn smoke_prefix(config: &Config) -> String {
+    format!("{}/smoke/", config.sha256)
+}
+
+/// By the rest of their keys. One that a later version wrote in another form counts as not seen.
+async fn under<T: DeserializeOwned>(journal: &dyn Journal, prefix: &str) -> Result<BTreeMap<String, T>> {
+    let observations = journal.observations(prefix).await?.into_iter();
+    let read =
+        |(key, value): (String, _)| Some((key.strip_prefix(prefix)?.to_owned(), serde_json::from_value(value).ok()?));
+    Ok(observations.filter_map(read).collect())
+}
