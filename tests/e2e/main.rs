@@ -4,3 +4,4 @@
 mod cli;
 mod http;
 mod plugins;
+mod readiness;

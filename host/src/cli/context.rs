@@ -107,6 +107,15 @@ impl Context {
         Ok((host, approver))
     }
 
+    /// A host of the command's own even where a server runs, for a `command` that works with local files.
+    pub(super) async fn start_local_host(&self, command: &str) -> Result<(Host, Approver)> {
+        if self.url.is_some() || variable("HOSTLER_URL").is_some() {
+            let hint = "Run it on the server's machine, with --dir and without --url or HOSTLER_URL.";
+            return Err(Failure::invalid(format_args!("`{command}` cannot run through a server"), hint));
+        }
+        self.start_own_host(Needs::Everything).await
+    }
+
     pub(super) async fn stop_own_host(&self) {
         let host = self.own_host.lock().take();
         if let Some(host) = host {

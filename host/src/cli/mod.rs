@@ -18,15 +18,18 @@ mod cancel;
 mod completions;
 mod config;
 mod deny;
+mod doctor;
 mod events;
 mod grant;
 mod init;
 mod plugins;
+mod probe;
 mod run;
 mod runs;
 mod runtimes;
 mod serve;
 mod show;
+mod smoke;
 mod token;
 mod version;
 
@@ -73,6 +76,9 @@ enum Command {
     Runtimes(runtimes::Runtimes),
     Plugins(plugins::Plugins),
     Config(config::Config),
+    Doctor(doctor::Doctor),
+    Smoke(smoke::Smoke),
+    Probe(probe::Probe),
     Token(token::Token),
     Version(version::Version),
     Completions(completions::Completions),
@@ -96,6 +102,9 @@ impl Command {
             Self::Runtimes(command) => command.run(context).await,
             Self::Plugins(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
+            Self::Smoke(command) => command.run(context).await,
+            Self::Probe(command) => command.run(context).await,
             Self::Token(command) => command.run(context).await,
             Self::Version(command) => command.run(context),
             Self::Completions(command) => command.run(),

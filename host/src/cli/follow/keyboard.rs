@@ -12,22 +12,22 @@ use tokio::task::spawn_blocking;
 /// How long a thread goes on waiting for a line that is no longer wanted.
 const ONE_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
-pub(super) struct Keyboard(());
+pub(crate) struct Keyboard(());
 
 impl Keyboard {
     /// There is one only where a question can be both seen and answered: not in a pipe or a background job.
-    pub(super) fn open() -> Option<Self> {
+    pub(crate) fn open() -> Option<Self> {
         let is_in_background = tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp());
         (io::stdin().is_terminal() && io::stderr().is_terminal() && !is_in_background).then_some(Self(()))
     }
 
     /// What was typed before a question was shown is no answer to it.
-    pub(super) fn discard_typed(&self) {
+    pub(crate) fn discard_typed(&self) {
         tcflush(io::stdin(), QueueSelector::IFlush).ok();
     }
 
     /// The next line, or `None` for Ctrl-D or a hang-up. Cancel-safe, since the thread that waits reads nothing.
-    pub(super) async fn line(&self) -> Option<String> {
+    pub(crate) async fn line(&self) -> Option<String> {
         while !has_input(Timespec::default()) {
             spawn_blocking(|| has_input(ONE_WAIT)).await.ok()?;
         }

@@ -10,8 +10,12 @@ use std::{collections::VecDeque, future::pending};
 use futures_util::StreamExt;
 use tokio::time::sleep_until;
 
-pub(super) use self::outcome::{how_to_decide, print_result};
-use self::{keyboard::Keyboard, progress::Progress, question::Question};
+use self::progress::Progress;
+pub(super) use self::{
+    keyboard::Keyboard,
+    outcome::{how_to_decide, print_result},
+    question::Question,
+};
 use super::{
     Context, Exit, Failure, Needs, Result,
     client::{Call, Client, Purpose, Received, Reply},

@@ -9,12 +9,12 @@ use crate::{
     },
 };
 
-pub(super) struct Question {
+pub(crate) struct Question {
     pub approval: Approval,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Yes,
     /// Yes, and to the same kinds for the rest of the run.
     Always,
@@ -35,7 +35,7 @@ impl Answer {
 }
 
 impl Question {
-    pub(super) fn show(&self) {
+    pub(crate) fn show(&self) {
         terminal::say_all(views::approval(&self.approval));
         for answer in self.answers() {
             let meaning = match answer {
@@ -47,17 +47,17 @@ impl Question {
         }
     }
 
-    pub(super) fn prompt(&self) {
+    pub(crate) fn prompt(&self) {
         let letters: Vec<_> = self.answers().iter().map(|answer| &answer.word()[..1]).collect();
         terminal::say_part(Style::Strong.paint("Approve?") + Line::from(format!(" [{}] ", letters.join("/"))));
     }
 
     /// Nothing but a word or its first letter is an answer, so a stray Enter neither approves nor cancels.
-    pub(super) fn understand(&self, typed: &str) -> Option<Answer> {
+    pub(crate) fn understand(&self, typed: &str) -> Option<Answer> {
         self.answers().iter().copied().find(|answer| typed == answer.word() || typed == &answer.word()[..1])
     }
 
-    pub(super) async fn send(&self, answer: Answer, client: &Client) -> Result<()> {
+    pub(crate) async fn send(&self, answer: Answer, client: &Client) -> Result<()> {
         let approval = &self.approval;
         // First, so that it is in place for the run's next request.
         if answer == Answer::Always {

@@ -10,6 +10,7 @@ mod verdict;
 use std::{
     env, io,
     path::{self, Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -69,6 +70,7 @@ impl Host {
         let out = options.out.clone().unwrap_or_else(usual);
         let out = path::absolute(&out).unwrap_or(out);
         fs::create_dir_all(&out).await.map_err(|error| cannot_write(&out, &error))?;
+        report.directory.clone_from(&out);
         let transcript_path = out.join("transcript.jsonl");
         let transcript = session::create_transcript(&transcript_path).await.ok();
 
@@ -94,7 +96,7 @@ impl Host {
     }
 
     /// The catalog once this runtime has been probed. It waits for no other.
-    async fn catalog_with(&self, runtime_id: &str) -> std::sync::Arc<Catalog> {
+    async fn catalog_with(&self, runtime_id: &str) -> Arc<Catalog> {
         let mut published = self.shared.engine.runtimes.published();
         loop {
             let catalog = self.catalog();
@@ -143,6 +145,7 @@ impl Host {
             blocked: Vec::new(),
             approvals: Vec::new(),
             transcript: Transcript { path: None, redacted: false },
+            directory: PathBuf::new(),
             blockers: Vec::new(),
             next_action: None,
         }

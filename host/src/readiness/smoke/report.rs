@@ -44,6 +44,8 @@ pub struct SmokeReport {
     pub blocked: Vec<SmokeBlock>,
     /// Every approval that was raised, as it ended.
     pub approvals: Vec<Approval>,
+    /// Where this record was written.
+    pub directory: PathBuf,
     /// The runs' events.
     pub transcript: Transcript,
     /// What stands between this and a full pass. Empty only for one.

@@ -1,0 +1,129 @@
+use std::{path::PathBuf, time::Duration};
+
+use async_trait::async_trait;
+use clap::Args;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Context, Exit, Result,
+    client::Client,
+    follow::{Keyboard, Question, how_to_decide},
+    signals::Interrupts,
+    terminal::{self, Line, Style, Table, format, views},
+};
+use crate::{
+    Approval,
+    readiness::{Attendant, BlockReason, SmokeOptions, SmokeReport, Verdict},
+};
+
+/// Run real work on one runtime, and write a record of it
+///
+/// It runs each read-only capability and each `plan` once, in a throw-away directory, and writes smoke.json,
+/// smoke.md and transcript.jsonl.
+#[derive(Args)]
+pub(super) struct Smoke {
+    /// The runtime's id
+    runtime: String,
+    /// Also run mutating capabilities, each through the approval gate
+    #[arg(long)]
+    full: bool,
+    /// The task for every capability [default: its "smoke" request]
+    #[arg(long, value_name = "TEXT")]
+    objective: Option<String>,
+    /// Write the record here [default: a new directory in .hostler/smoke/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Work in the runtime's own directory, not in a throw-away one
+    #[arg(long)]
+    in_place: bool,
+    /// Leave each approval pending this long, for a decision from elsewhere
+    #[arg(long, value_name = "DURATION", value_parser = format::parse_duration, requires = "full")]
+    wait: Option<Duration>,
+}
+
+impl Smoke {
+    pub(super) async fn run(self, context: &Context) -> Result {
+        let Self { runtime, full, objective, out, in_place, wait } = self;
+        let options = SmokeOptions { full, objective, out, in_place, approval_wait: wait.unwrap_or_default() };
+        let (host, approver) = context.start_local_host("smoke").await?;
+        let client = Client::in_process((host.clone(), approver))?;
+        let person = Person { context, client, waits: wait.is_some() };
+
+        let (mut interrupts, interrupted) = (Interrupts::catch()?, CancellationToken::new());
+        let interrupt = interrupted.clone();
+        tokio::spawn(async move {
+            interrupts.next().await;
+            interrupt.cancel();
+        });
+        let report = host.smoke_attended(&runtime, &options, &person, &interrupted).await?;
+        if context.json { terminal::print_json(&report) } else { print(&report) }?;
+
+        let went_unanswered = report.blocked.iter().any(|it| it.reason_code == BlockReason::ApprovalUnanswered);
+        Ok(match report.verdict {
+            Verdict::Pass => Exit::Done,
+            Verdict::Blocked if went_unanswered => Exit::Waiting,
+            Verdict::Blocked | Verdict::Fail => Exit::Failed,
+        })
+    }
+}
+
+struct Person<'a> {
+    context: &'a Context,
+    client: Client,
+    waits: bool,
+}
+
+#[async_trait]
+impl Attendant for Person<'_> {
+    fn starting(&self, capability: &str, operation: &str) {
+        terminal::say(Style::Faint.paint(format_args!("running {capability} ({operation})")));
+    }
+
+    async fn asked(&self, approval: &Approval) {
+        let Some(keyboard) = Keyboard::open() else {
+            if self.waits {
+                terminal::say_all(views::approval(approval).into_iter().chain(how_to_decide(approval, self.context)));
+            }
+            return;
+        };
+        let question = Question { approval: approval.clone() };
+        keyboard.discard_typed();
+        question.show();
+        let answer = loop {
+            question.prompt();
+            let Some(typed) = keyboard.line().await else { return };
+            if let Some(answer) = question.understand(&typed) {
+                break answer;
+            }
+        };
+        if let Err(failure) = question.send(answer, &self.client).await {
+            failure.report(false);
+        }
+    }
+}
+
+fn print(report: &SmokeReport) -> Result<()> {
+    let mut table = Table::new(["CAPABILITY", "OPERATION", "OUTCOME"]);
+    for run in &report.runs {
+        table.row([Line::from(&run.capability), Line::from(&run.operation), views::run_status(run.status)]);
+    }
+    for block in &report.blocked {
+        table.row([Line::from(&block.capability), Line::from(&block.operation), Style::Warning.paint("blocked")]);
+    }
+    table.print_or("Nothing ran.")?;
+
+    let style = match report.verdict {
+        Verdict::Pass => Style::Good,
+        Verdict::Fail => Style::Bad,
+        Verdict::Blocked => Style::Warning,
+    };
+    let mut fields = views::Fields::default();
+    fields.line("verdict", style.paint(report.verdict) + format!(" ({})", report.scope));
+    report.blockers.iter().for_each(|blocker| fields.text("blocker", blocker));
+    if let Some(next_action) = &report.next_action {
+        fields.line("next", Style::Action.paint(next_action));
+    }
+    fields.line("record", report.directory.display().to_string());
+    terminal::print("")?;
+    terminal::print_all(fields.into_lines())
+}
