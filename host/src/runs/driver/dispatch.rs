@@ -32,7 +32,7 @@ impl Driver {
         self.ledger.dispatch(instance.entry.run_timeout, shared_slots, Timestamp::now());
         if !self.try_record(Hold::Keep).await? {
             self.ledger.undispatch_unrecorded(was_dirty);
-            return self.wait(sleep(SHARED_SLOT_POLL)).await.map(drop);
+            return self.wait(sleep(SHARED_SLOT_POLL)).await;
         }
         if self.mailbox.cancelled.is_cancelled() {
             return Err(self.cancellation().into());

@@ -139,7 +139,7 @@ impl Driver {
         if let Some(engagement) = &mut self.engagement {
             engagement.is_over = true;
         }
-        Exit::End(ending, fields)
+        Exit::End(ending.into(), fields)
     }
 
     /// How the run ended, if its provider says that it has.

@@ -71,7 +71,7 @@ struct Engagement {
 /// Why a stage hands the run on to none.
 enum Exit {
     /// With the fields of the runtime's own final event.
-    End(Ending, Map<String, Value>),
+    End(Box<Ending>, Map<String, Value>),
     /// The run waits in the journal: for a person, or for the next host.
     Park(Hold),
     /// It is not accepted, and was never recorded.
@@ -82,7 +82,7 @@ enum Exit {
 
 impl From<Ending> for Exit {
     fn from(ending: Ending) -> Self {
-        Self::End(ending, Map::new())
+        Self::End(ending.into(), Map::new())
     }
 }
 
@@ -169,7 +169,7 @@ impl Driver {
         let Err(mut exit) = self.live().await;
         let left = loop {
             let leaving = match exit {
-                Exit::End(ending, fields) => self.end(ending, fields).await.map(|()| Left::ForGood),
+                Exit::End(ending, fields) => self.end(*ending, fields).await.map(|()| Left::ForGood),
                 Exit::Park(hold) => self.park(hold).await.map(|()| Left::Parked),
                 Exit::Reject(rejection) => Ok(self.reject(rejection)),
                 Exit::Lost => Ok(self.let_go().await),

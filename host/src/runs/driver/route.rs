@@ -22,7 +22,7 @@ const REMOVED: &str = "it is no longer configured";
 /// What to do next, by the catalog of the moment.
 enum Step {
     PassOver(String),
-    /// For the runtime's first probe.
+    /// For the first probe of the runtime, or of its next version.
     AwaitProbe,
     /// For its worker to be started again.
     AwaitInstance(Arc<RuntimeView>),
@@ -43,7 +43,7 @@ impl Driver {
             let step = self.next_step(&self.engine.runtimes.snapshot())?;
             match step {
                 Step::PassOver(reason) => self.pass_over(&reason),
-                Step::AwaitProbe => drop(self.wait(published.changed()).await?),
+                Step::AwaitProbe => self.wait(published.changed()).await?,
                 Step::AwaitInstance(view) => {
                     let at = *gives_up_at.get_or_insert_with(|| Instant::now() + view.entry.provider.timeout());
                     if self.ledger.progress().candidates.len() > 1 || Instant::now() >= at {
@@ -155,15 +155,15 @@ impl Driver {
     }
 
     /// Records the run, then waits for `news`, or for anything else that is worth a fresh look.
-    pub(super) async fn wait<T>(&mut self, news: impl Future<Output = T>) -> Result<Option<T>, Exit> {
+    pub(super) async fn wait(&mut self, news: impl Future) -> Result<(), Exit> {
         self.record_changes().await?;
         tokio::select! {
-            news = news => return Ok(Some(news)),
+            _ = news => {}
             () = self.mailbox.cancelled.cancelled() => {}
             () = self.engine.draining.cancelled() => {}
             () = self.mailbox.poked.notified() => self.read_inbox().await?,
         }
-        Ok(None)
+        Ok(())
     }
 }
 

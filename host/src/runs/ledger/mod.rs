@@ -4,7 +4,7 @@ mod ending;
 mod events;
 mod questions;
 #[cfg(test)]
-pub(super) mod tests;
+mod tests;
 
 use std::time::Duration;
 
