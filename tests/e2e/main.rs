@@ -5,3 +5,4 @@ mod cli;
 mod http;
 mod plugins;
 mod readiness;
+mod runs;

@@ -114,7 +114,10 @@ fn each_decision_is_passed_on_once_and_the_clock_stops_while_any_is_open() {
     let mut ledger = running(queued());
     let (first, second) = (ask(&mut ledger, "q1", at(100)), ask(&mut ledger, "q2", at(200)));
     let (answers, ending) = ledger.absorb(decided(&[(&second, true, false)]), at(300));
-    assert_eq!((answers[0].approval_id.as_str(), &answers[0].scope[..], ending), ("q2", &["mail".to_owned()][..], None));
+    assert_eq!(
+        (answers[0].approval_id.as_str(), &answers[0].scope[..], ending),
+        ("q2", &["mail".to_owned()][..], None)
+    );
     assert_eq!(ledger.run().status, RunStatus::WaitingApproval);
 
     let both = decided(&[(&first, false, true), (&second, true, false)]);
@@ -157,7 +160,8 @@ fn moving_to_another_runtime_withdraws_the_approval_and_keeps_the_run_gated() {
 
 #[test]
 fn a_run_ends_once_and_says_whether_its_work_may_have_been_done() {
-    for (mut ledger, outlook) in [(queued(), "nothing was done"), (running(queued()), "may or may not have been done")] {
+    for (mut ledger, outlook) in [(queued(), "nothing was done"), (running(queued()), "may or may not have been done")]
+    {
         ledger.end(Ending::failed(RunErrorCode::RuntimeRemoved, "gone"), Map::new(), at(1));
         ledger.end(Ending::Completed(None), Map::new(), at(2));
         assert_eq!((ledger.run().status, events(&mut ledger).len()), (RunStatus::Failed, 1));

@@ -1,0 +1,41 @@
+//! The sizes of requests, events and results.
+
+use hostler_tests::{Server, Value, json};
+
+use super::{request, script, shell, talking, with};
+
+fn nested(levels: usize) -> Value {
+    (0..levels).fold(json!(0), |inner, _| json!([inner]))
+}
+
+#[tokio::test]
+async fn a_request_may_have_64_levels_and_4_mib() {
+    let server = Server::start(json!([{ "type": "fake" }])).await;
+    let post = async |more| server.client.post("/v1/runs?wait=60", with(request("agent.echo", ""), more)).await;
+    assert_eq!(post(json!({ "arguments": { "a": nested(62) } })).await.ok()["status"], "completed");
+    post(json!({ "arguments": { "a": nested(63) } })).await.refused(400, "invalid_request");
+    post(json!({ "model": nested(64) })).await.refused(400, "invalid_request");
+
+    let large = post(json!({ "objective": "x".repeat((4 << 20) - 100) })).await.ok();
+    let message = server.client.follow(&large).await.until("message").await;
+    assert_eq!(message["truncated"], true);
+    assert!(((1 << 20) - 1000..=1 << 20).contains(&message.to_string().len()));
+    assert_eq!(large["result"]["content"].as_str().unwrap().len(), (4 << 20) - 90);
+}
+
+#[tokio::test]
+async fn a_result_is_cut_at_16_mib_and_marked() {
+    let server = Server::start(json!([shell([script("flood", "head -c 17000000 /dev/zero | tr '\\0' x")])])).await;
+    let run = server.client.submit_and_wait(request("flood", "")).await;
+    assert_eq!(run["result"]["truncated"], true);
+    assert!((15 << 20..=16 << 20).contains(&run["result"].to_string().len()));
+}
+
+#[tokio::test]
+async fn a_runtime_that_floods_people_with_questions_fails() {
+    let body = "i=0; while [ $i -le 100 ]; do ask q$i mail; i=$((i + 1)); done; exec sleep 600";
+    let server = Server::start(json!([shell([talking("nag", body)])])).await;
+    let run = server.client.submit(request("nag", "")).await;
+    assert_eq!(server.client.finished(&run).await["error"]["code"], "run_failed");
+    assert!(server.client.list("approvals").await.is_empty());
+}
