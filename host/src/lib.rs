@@ -1,4 +1,30 @@
-//! A runtime router for AI agents.
+//! A runtime router for AI agents: one dependable place between an orchestrator and the engines
+//! that its agents run on.
+//!
+//! ```
+//! use hostler::{Host, RunRequest, Storage};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> hostler::Result<()> {
+//! let config = serde_json::json!([{ "id": "demo", "type": "fake" }]);
+//! let host = Host::builder().config(config).storage(Storage::Memory).start().await?;
+//!
+//! let run = host.submit(RunRequest::capability("agent.echo").objective("hello")).await?;
+//! let mut events = run.events();
+//! while let Some(event) = events.next().await {
+//!     println!("{}", event?.kind());
+//! }
+//! assert_eq!(run.finished().await?.content(), Some("completed hello"));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - [`HostBuilder`] takes a directory, whose `agent-runtimes.json` and `plugins/` it applies live,
+//!   or the same as values.
+//! - [`Host`] accepts runs and reads the [`Catalog`]. It cannot decide approvals, so an agent may hold it.
+//! - [`Approver`] decides them. A mutating run's runtime hears nothing until then.
+//! - [`enable_workers`] gives each runtime a process of its own, so that its crash costs only itself.
+//! - [`provider`] is the contract for a provider of your own.
 
 mod catalog;
 #[cfg(feature = "cli")]
@@ -18,6 +44,10 @@ mod runtimes;
 mod secrets;
 #[cfg(feature = "server")]
 mod server;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct ExamplesInTheManual;
 
 pub use hostler_provider_api as provider;
 
