@@ -1,3 +1,5 @@
+mod programs;
+
 use std::{
     fs,
     io::{self, ErrorKind, Write},
@@ -8,6 +10,7 @@ use std::{
 use clap::Args;
 use serde_json::json;
 
+use self::programs::Program;
 use super::{
     Context, Exit, Failure, Result, config,
     terminal::{self, Line, Style, views},
@@ -45,7 +48,7 @@ const FIRST_COMMANDS: [(&str, &str); 3] = [
     ("serve", "starts the API and the console"),
 ];
 
-/// Write a starting config that needs no key or network; it overwrites nothing
+/// Write a starting config, with the coding agents found on PATH; it overwrites nothing
 #[derive(Args)]
 pub(super) struct Init {}
 
@@ -59,18 +62,21 @@ impl Init {
         }
 
         let schema = format!("{:#}\n", config::schema(context).await?);
-        if !create(&config_file, &config_text(&[STARTER])).map_err(|error| cannot_write(&config_file, error))? {
+        let programs = programs::installed();
+        if !create(&config_file, &config_text(&programs)).map_err(|error| cannot_write(&config_file, error))? {
             let hint = format_args!("`{}` checks it. To start afresh, move it away.", context.command("config"));
             return Err(Failure::invalid(format_args!("{} exists already", config_file.display()), hint));
         }
         let has_new_schema = create(&schema_file, &schema).map_err(|error| cannot_write(&schema_file, error))?;
 
         let written = [Some(&config_file), has_new_schema.then_some(&schema_file)];
-        report(&written.into_iter().flatten().map(|path| path.display().to_string()).collect::<Vec<_>>(), context)
+        let written: Vec<_> = written.into_iter().flatten().map(|path| path.display().to_string()).collect();
+        report(&written, &programs, context)
     }
 }
 
-fn config_text(entries: &[&str]) -> String {
+fn config_text(programs: &[&Program]) -> String {
+    let entries: Vec<_> = [STARTER].into_iter().chain(programs.iter().map(|program| program.entry)).collect();
     format!("{{\n  \"$schema\": \"./{SCHEMA_FILE}\",\n  \"runtimes\": [\n{}\n  ]\n}}\n", entries.join(",\n"))
 }
 
@@ -85,16 +91,28 @@ fn create(path: &Path, text: &str) -> io::Result<bool> {
     }
 }
 
-fn report(written: &[String], context: &Context) -> Result {
+fn report(written: &[String], programs: &[&Program], context: &Context) -> Result {
     let commands = FIRST_COMMANDS.map(|(arguments, _)| context.command(arguments));
     if context.json {
-        return terminal::print_json(&json!({ "written": written, "firstCommand": commands[0] })).map(|()| Exit::Done);
+        let found: Vec<_> = programs.iter().map(|program| program.name).collect();
+        let report = json!({ "written": written, "found": found, "firstCommand": commands[0] });
+        return terminal::print_json(&report).map(|()| Exit::Done);
     }
+    terminal::print_all(programs.iter().map(|program| Style::Good.paint("✓ ") + "found " + program.title))?;
     terminal::print_all(written.iter().map(|file| Style::Good.paint("✓ ") + "wrote " + file))?;
     terminal::print_all(["", "Try it:"].map(Line::from))?;
     let lines = commands.map(|command| views::suggestion(" ", &command));
     let width = lines.iter().map(Line::width).max().unwrap_or(0);
     let notes = FIRST_COMMANDS.map(|(_, shows)| Style::Faint.paint(format_args!("  # {shows}")));
     terminal::print_all(lines.into_iter().zip(notes).map(|(line, note)| line.padded(width) + note))?;
+    if !programs.is_empty() {
+        terminal::print_all(["", "Once an agent is logged in, or its key is in .env:"].map(Line::from))?;
+        terminal::print_all(programs.iter().map(|Program { name, capability, .. }| {
+            views::suggestion(
+                " ",
+                &context.command(&format!("run --agent {name}::{capability} 'describe this project'")),
+            )
+        }))?;
+    }
     Ok(Exit::Done)
 }
