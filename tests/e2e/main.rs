@@ -6,3 +6,4 @@ mod http;
 mod plugins;
 mod readiness;
 mod runs;
+mod programs;

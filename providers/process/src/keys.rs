@@ -1,8 +1,8 @@
 //! The config keys that say how to start a program.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{borrow::Cow, collections::BTreeMap, path::PathBuf};
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ impl Keys {
 }
 
 /// A command as it is written.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(untagged, expecting = "a command is a program's name, or an array of strings")]
 pub enum Words {
     /// The program alone.
@@ -68,7 +68,7 @@ pub enum Words {
     Line(Vec<String>),
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize)]
 #[serde(untagged, expecting = "a value in \"env\" is a string, a number or a boolean")]
 pub(crate) enum Scalar {
     Text(String),
@@ -83,6 +83,27 @@ impl Scalar {
             Self::Number(number) => number.to_string(),
             Self::Flag(flag) => flag.to_string(),
         }
+    }
+}
+
+// Written out, because a derived schema is an `anyOf`, and a validator cannot say what one of those wanted.
+impl JsonSchema for Words {
+    fn schema_name() -> Cow<'static, str> {
+        "Words".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "array"], "items": { "type": "string" } })
+    }
+}
+
+impl JsonSchema for Scalar {
+    fn schema_name() -> Cow<'static, str> {
+        "Scalar".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "number", "boolean"] })
     }
 }
 
