@@ -22,6 +22,7 @@ mod doctor;
 mod events;
 mod grant;
 mod init;
+mod plugin;
 mod plugins;
 mod probe;
 mod run;
@@ -75,6 +76,7 @@ enum Command {
     Agents(agents::Agents),
     Runtimes(runtimes::Runtimes),
     Plugins(plugins::Plugins),
+    Plugin(plugin::Plugin),
     Config(config::Config),
     Doctor(doctor::Doctor),
     Smoke(smoke::Smoke),
@@ -101,6 +103,7 @@ impl Command {
             Self::Agents(command) => command.run(context).await,
             Self::Runtimes(command) => command.run(context).await,
             Self::Plugins(command) => command.run(context).await,
+            Self::Plugin(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Smoke(command) => command.run(context).await,

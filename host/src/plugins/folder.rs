@@ -58,6 +58,8 @@ pub(super) struct Folder {
 #[derive(Default)]
 struct State {
     files: BTreeMap<OsString, Tracked>,
+    /// The last scan could not read the folder.
+    is_unlisted: bool,
     closed: bool,
 }
 
@@ -94,6 +96,7 @@ impl Folder {
         let sightings = sightings.await.unwrap_or_else(|error| Err(error.into()));
 
         let mut state = self.state.lock();
+        state.is_unlisted = sightings.is_err();
         let mut listed = Vec::new();
         match sightings {
             Ok(sightings) if !state.closed => self.update(&mut state.files, dir, sightings),
@@ -126,9 +129,9 @@ impl Folder {
         let now = Instant::now();
         let due = {
             let state = self.state.lock();
-            let judging = state.files.values().any(|file| file.judging.is_some());
-            // What is overdue during an inspection waits for its end.
-            state.files.values().filter_map(|file| file.due).filter(|due| *due > now || !judging).min()
+            let is_held_up = state.is_unlisted || state.files.values().any(|file| file.judging.is_some());
+            // Another scan could do nothing about what is overdue then.
+            state.files.values().filter_map(|file| file.due).filter(|due| *due > now || !is_held_up).min()
         };
         match due {
             Some(due) => drop(timeout_at(due.max(now + QUIET), self.progress.notified()).await),
@@ -145,7 +148,7 @@ impl Folder {
 
     /// Ends the inspections, and lets go of the staged copies.
     pub(super) fn close(&self) {
-        *self.state.lock() = State { files: BTreeMap::new(), closed: true };
+        *self.state.lock() = State { closed: true, ..State::default() };
     }
 
     fn look(&self, dir: &Path) -> io::Result<BTreeMap<OsString, Sighting>> {

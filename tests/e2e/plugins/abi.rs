@@ -4,12 +4,13 @@ use futures_util::TryStreamExt;
 use hostler::Isolation;
 use hostler_fake::behaviours::Create;
 use hostler_provider_api::{Attachment, Entry, Error, Event, RunRequest};
+use hostler_tests::plugin_path;
 use serde_json::json;
 
-use super::fixtures::{built, frozen, trial};
+use super::fixtures::{frozen, trial};
 
 async fn fake(isolation: Isolation) -> impl Create {
-    let trial = trial(&built("fake")).await;
+    let trial = trial(&plugin_path("fake")).await;
     async move |entry| trial.start(entry, isolation).await.unwrap()
 }
 

@@ -5,14 +5,15 @@ use std::{sync::Arc, time::Duration};
 use futures_util::{StreamExt, TryStreamExt, future::join_all};
 use hostler::Isolation;
 use hostler_provider_api::{Entry, Error, Event, EventKind, EventStream, RunRequest, RuntimeProvider};
+use hostler_tests::plugin_path;
 use tokio::time::timeout;
 
-use super::fixtures::{built, trial};
+use super::fixtures::trial;
 
 type Faulty = Arc<dyn RuntimeProvider>;
 
 async fn check(test: impl AsyncFn(Faulty)) {
-    let trial = trial(&built("faulty")).await;
+    let trial = trial(&plugin_path("faulty")).await;
     for isolation in [Isolation::Process, Isolation::InProcess] {
         let mut entry = Entry::new("faulty");
         entry.timeout_ms = 60_000;

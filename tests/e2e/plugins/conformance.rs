@@ -10,10 +10,11 @@ use axum::{
 };
 use hostler::Isolation;
 use hostler_provider_api::{Entry, RunRequest, conformance::Suite};
+use hostler_tests::plugin_path;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::fixtures::{built, trial};
+use super::fixtures::trial;
 
 /// Answers each request of the Agent Client Protocol that a turn takes.
 const ACP_AGENT: &str = r#"while read -r line; do
@@ -28,7 +29,7 @@ const ACP_AGENT: &str = r#"while read -r line; do
 done"#;
 
 async fn check(name: &str, suite: Suite) {
-    let trial = trial(&built(name)).await;
+    let trial = trial(&plugin_path(name)).await;
     suite.run_with(|entry| trial.start(entry, Isolation::Process)).await.assert_passed();
     trial.close().await;
 }

@@ -1,23 +1,21 @@
-//! The plugin files that the tests load, and a look at processes.
+//! What these tests share: plugin files, load, and a look at processes.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use hostler::Trial;
-use rustix::process::{Pid, Signal, kill_process};
-
-pub const HOSTLER: &str = env!("CARGO_BIN_EXE_hostler-under-test");
-
-/// `cargo test` builds the plugins beside the test's own executable.
-pub fn built(name: &str) -> PathBuf {
-    env::current_exe().unwrap().with_file_name(format!("libhostler_provider_{name}.so"))
-}
+use hostler_tests::{Api, Value, binary_path, json, plugin_path};
+use tokio::task::JoinHandle;
 
 pub async fn trial(file: &Path) -> Trial {
-    Trial::open(file, Some(HOSTLER.into())).await.unwrap()
+    Trial::open(file, Some(binary_path())).await.unwrap()
 }
 
 /// A plugin's bytes, with text that it holds overwritten.
@@ -28,7 +26,7 @@ pub struct Patchable {
 
 impl Patchable {
     pub fn new(name: &str, text: &str) -> Self {
-        let bytes = fs::read(built(name)).unwrap();
+        let bytes = fs::read(plugin_path(name)).unwrap();
         let offset = bytes.windows(text.len()).position(|window| window == text.as_bytes()).unwrap();
         Self { bytes, offset }
     }
@@ -76,10 +74,6 @@ pub fn succeed(command: &mut Command) -> String {
     stdout
 }
 
-pub fn signal(pid: u32, signal: Signal) {
-    kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
-}
-
 /// `None` once it is dead, whether or not anything has reaped it.
 pub fn parent(pid: u32) -> Option<u32> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
@@ -88,11 +82,43 @@ pub fn parent(pid: u32) -> Option<u32> {
     fields.next()?.parse().ok()
 }
 
-pub fn is_alive(pid: u32) -> bool {
-    parent(pid).is_some()
-}
-
 pub fn descendants(ancestor: u32) -> Vec<u32> {
     let pids = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     pids.filter(|pid| std::iter::successors(parent(*pid), |pid| parent(*pid)).any(|above| above == ancestor)).collect()
+}
+
+/// A request to the faulty plugin.
+pub fn fault(objective: &str) -> Value {
+    json!({ "capability": "agent.faulty", "objective": objective })
+}
+
+/// Clients that submit one run after another.
+pub struct Load {
+    stop: Arc<AtomicBool>,
+    clients: Vec<JoinHandle<Vec<Value>>>,
+}
+
+impl Load {
+    pub fn start(api: &Api, request: Value) -> Self {
+        let stop = Arc::new(AtomicBool::new(false));
+        let client = |_| {
+            let (api, request, stop) = (api.clone(), request.clone(), stop.clone());
+            tokio::spawn(async move {
+                let mut runs = vec![api.submit_and_wait(request.clone()).await];
+                while !stop.load(Ordering::Relaxed) {
+                    runs.push(api.submit_and_wait(request.clone()).await);
+                }
+                runs
+            })
+        };
+        Self { clients: (0..3).map(client).collect(), stop }
+    }
+
+    /// Asserts that every run completed, and gives them.
+    pub async fn finish(self) -> Vec<Value> {
+        self.stop.store(true, Ordering::Relaxed);
+        let runs = futures_util::future::try_join_all(self.clients).await.unwrap().concat();
+        runs.iter().for_each(|run| assert_eq!(run["status"], "completed", "{run:#}"));
+        runs
+    }
 }

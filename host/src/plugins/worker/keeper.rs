@@ -146,7 +146,7 @@ pub(super) fn kill_session(keeper: u32) {
 pub(super) fn describe(status: ExitStatus) -> String {
     let code = status.code().unwrap_or_default();
     let name = match status.signal().unwrap_or(code - SIGNALLED) {
-        libc::SIGSEGV => "SIGSEGV (a bad memory access)",
+        libc::SIGSEGV => "SIGSEGV (a bad memory access, or a stack overflow)",
         libc::SIGBUS => "SIGBUS (a bad memory access)",
         libc::SIGABRT => "SIGABRT",
         libc::SIGILL => "SIGILL",

@@ -110,7 +110,7 @@ impl Endpoint for Link {
     fn call(&self, method: RStr<'_>, params: RSlice<'_, u8>, sink: SinkBox) -> CallBox {
         let mut state = self.0.state.lock();
         let full = state.output.len() + method.len() + params.len() >= LARGEST_BODY;
-        if let Some(reason) = state.cause_of_death.as_deref().or(full.then_some("its worker is not taking calls")) {
+        if let Some(reason) = state.cause_of_death.as_deref().or(full.then_some("the worker is not taking calls")) {
             return wire::finish(sink, Err::<(), _>(Error::unavailable(&self.0.runtime, reason)));
         }
         state.last_id += 1;

@@ -66,14 +66,14 @@ impl Supervisor {
         let verdict = tokio::select! {
             outcome = &mut reading => {
                 read_all = true;
-                outcome.err().map(|Garbled| "its worker wrote to the host's channel, and was killed".to_owned())
+                outcome.err().map(|Garbled| "the worker wrote to the host's channel, and was killed".to_owned())
             }
             _ = keeper.wait() => None,
             () = write(&mut writer, &link) => None,
             patience = unanswered(&link, patience) => {
-                Some(format!("its worker did not answer for {} s, and was killed", patience.as_secs()))
+                Some(format!("the worker did not answer for {} s, and was killed", patience.as_secs()))
             }
-            () = kill.cancelled() => Some("its worker was shut down".to_owned()),
+            () = kill.cancelled() => Some("the worker was shut down".to_owned()),
         };
 
         // The keeper takes the end of the channel as its order, from a host that is alive or not.
@@ -165,7 +165,7 @@ fn is_backtrace(line: &str) -> bool {
 fn obituary(status: Option<ExitStatus>, last_words: &str) -> String {
     let how = status.map_or_else(|| "closed its channel".to_owned(), keeper::describe);
     match last_words {
-        "" => format!("its worker {how}"),
-        _ => format!("its worker {how}, after printing: {last_words}"),
+        "" => format!("the worker {how}"),
+        _ => format!("the worker {how}, after printing: {last_words}"),
     }
 }

@@ -42,7 +42,7 @@ impl Endpoint for Raw<EndpointBox> {
         match (method.as_str(), json["objective"].as_str().or(json["runId"].as_str()).unwrap_or_default()) {
             (wire::EXECUTE, "broken-reply") => _ = send(&sink, Answer::Reply, "{\"runId\": "),
             (wire::EXECUTE, "no-reply") => {}
-            (wire::EXECUTE, fault @ ("broken-event" | "ignore-wait")) => {
+            (wire::EXECUTE | wire::STATUS, fault @ ("broken-event" | "ignore-wait")) => {
                 return wire::finish(sink, Ok(json!({ "runId": fault, "status": "running" })));
             }
             (wire::SUBSCRIBE, "broken-event") => {
