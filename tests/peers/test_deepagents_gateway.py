@@ -1,6 +1,8 @@
 """The example gateway with a real Deep Agent: through Hostler, and then by its own protocol."""
 
 import json
+import re
+import shlex
 import subprocess
 import sys
 import threading
@@ -148,8 +150,7 @@ def test_cancel_stops_the_agent_in_mid_run(hostler, model):
 
 def test_a_killed_gateway_fails_its_own_runs_and_comes_back(serve, gateway, model):
     bystander = {"id": "bystander", "type": "fake", "requireApproval": True}
-    implied = {"type": "deepagents", "enabled": False}
-    hostler = serve_with_gateway(serve, gateway, {"runtimes": [bystander, implied], "rescanMs": 250})
+    hostler = serve_with_gateway(serve, gateway, {"runtimes": [bystander], "rescanMs": 250})
     worker = hostler.runtime("bystander")["pid"]
     other = hostler.submit(capability="agent.echo", objective="on")
     model.script(Reply(hold=threading.Event()), Reply("Back."))
@@ -161,9 +162,9 @@ def test_a_killed_gateway_fails_its_own_runs_and_comes_back(serve, gateway, mode
         hostler.runtime("deepagents", "down")
         hostler.decide(hostler.approval(other), True)
         assert hostler.finished(other)["result"]["content"] == "completed on"
-        lost = hostler.finished(doomed)
     finally:
         gateway.start()
+    lost = hostler.finished(doomed)
     assert (lost["status"], lost["error"]["code"]) == ("failed", "run_lost")
     assert f"localhost:{gateway.port}" in lost["error"]["message"]
 
@@ -171,6 +172,23 @@ def test_a_killed_gateway_fails_its_own_runs_and_comes_back(serve, gateway, mode
     again = hostler.submit(capability="agent.read", objective="look again", model=model.settings)
     assert hostler.finished(again)["result"]["content"] == "Back."
     assert hostler.runtime("bystander")["pid"] == worker
+
+
+def test_the_manuals_entry_and_command_reach_an_approved_run(serve, gateway, model, files):
+    page = (EXAMPLE.parents[1] / "docs" / "providers" / "deepagents.md").read_text()
+    config = json.loads(re.findall(r"```json\n(.*?)```", page, re.DOTALL)[0])
+    command = shlex.split(re.findall(r"^hostler (run .*)", page, re.MULTILINE)[0])
+    variables = {"MODEL_URL": model.base_url, "MODEL": model.name, "MODEL_KEY": model.api_key}
+    hostler = serve(config, variables | {"GATEWAY_PORT": str(gateway.port), "GATEWAY_AUTH_TOKEN": TOKEN})
+    model.script(Reply(calls=[write("/haiku.txt")]), Reply("Written."))
+
+    assert all(agent in hostler.cli("agents").stdout for agent in ("deep::agent.edit", "deep::agent.read"))
+    assert hostler.cli(*command).returncode == 3
+    run_id = hostler.get("/v1/runs")["runs"][0]["runId"]
+    for _ in ("the gate", "the tool call"):
+        assert hostler.cli("approve", hostler.approval(run_id)["approvalId"]).returncode == 0
+    assert hostler.finished(run_id)["status"] == "completed"
+    assert (files / "haiku.txt").exists()
 
 
 @pytest.mark.parametrize("path", ["/note.txt", "/.hidden", "/.git/config"])
