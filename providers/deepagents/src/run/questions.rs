@@ -13,13 +13,18 @@ const UNNAMED: &str = "hostler-unnamed-";
 const UNANNOUNCED: &str = "hostler-unannounced-";
 const MOST_OPEN: usize = 1000;
 
-/// Holds each question's wait, which keeps it open in the run table.
-#[derive(Default)]
-pub(super) struct Questions(HashMap<String, BoxFuture<'static, Decision>>);
+pub(super) struct Questions(HashMap<String, Question>);
+
+struct Question {
+    /// Unknown if an earlier instance raised it.
+    event: Option<Event>,
+    /// Keeps it open in the run table.
+    _wait: BoxFuture<'static, Decision>,
+}
 
 impl Questions {
     pub(super) fn resumed(run: &Run, ids: Vec<String>) -> Self {
-        Self(ids.into_iter().map(|id| (id.clone(), run.resume_asking(id).boxed())).collect())
+        Self(ids.into_iter().map(|id| (id.clone(), Question { event: None, _wait: run.resume_asking(id).boxed() })).collect())
     }
 
     /// The `number`th question of a run that is waiting and has not said for what. It names no
@@ -27,7 +32,7 @@ impl Questions {
     pub(super) fn unannounced(number: u64) -> Event {
         let mut request = ApprovalRequest::default();
         request.approval_id = format!("{UNANNOUNCED}{number}");
-        request.reason = "The gateway is waiting for an approval, but its request did not arrive.".to_owned();
+        request.reason = "The gateway is waiting for an approval; its request, or the answer to it, was lost.".to_owned();
         request.proposal.summary = "Unknown: see the run's events and the gateway's log before approving.".to_owned();
         Event::approval_required(request)
     }
@@ -40,12 +45,14 @@ impl Questions {
             _ => format!("{UNNAMED}{number}"),
         };
         if self.0.len() < MOST_OPEN {
-            self.0.insert(id.clone(), run.ask_with(event.with("approvalId", id)).boxed());
+            let event = event.with("approvalId", id.clone());
+            self.0.insert(id, Question { _wait: run.ask_with(event.clone()).boxed(), event: Some(event) });
         }
     }
 
-    pub(super) fn close(&mut self, id: &str) {
-        self.0.remove(id);
+    /// Gives the event that raised the question.
+    pub(super) fn close(&mut self, id: &str) -> Option<Event> {
+        self.0.remove(id)?.event
     }
 
     pub(super) fn is_empty(&self) -> bool {

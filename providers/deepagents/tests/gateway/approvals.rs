@@ -118,3 +118,17 @@ async fn a_decision_that_did_not_get_through_is_an_error_and_is_asked_for_again(
     run.decide(&again, true).await.unwrap();
     run.until("run_completed").await;
 }
+
+#[tokio::test]
+async fn a_decision_that_could_not_leave_raises_the_same_question_again() {
+    let (mut gateway, _) = pair(Generation::Early, &[]);
+    let mut run = Watched::start(&create(impatient(&gateway)), research("it")).await;
+    let question = run.until("approval_required").await;
+    gateway.go_away();
+    assert_says(run.decide(&question, true).await.unwrap_err(), "cannot be reached");
+    gateway.come_back();
+
+    assert_eq!(run.until("approval_required").await, question);
+    run.decide(&question, true).await.unwrap();
+    run.until("run_completed").await;
+}

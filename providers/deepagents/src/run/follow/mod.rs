@@ -72,13 +72,17 @@ impl Follower {
     pub(crate) async fn decide(&self, decision: &Decision, close: impl FnOnce() -> Result<()>) -> Result<()> {
         let _deciding = self.deciding.lock().await;
         close()?;
-        self.questions.lock().close(&decision.approval_id);
+        let question = self.questions.lock().close(&decision.approval_id);
         self.is_denied.fetch_or(!decision.approved && !decision.continue_run, SeqCst);
         match self.remote.approve(decision, Questions::gateway_id(&decision.approval_id)).await {
             Ok(()) => Ok(()),
             Err(fault) if fault.is_gone() => Err(self.lost(&fault)),
             Err(_) if self.remote.is_past(|status| status != RunStatus::WaitingApproval).await => Ok(()),
             Err(fault) => {
+                // The gateway certainly still waits for the same thing, so ask again in the same words.
+                if let Some(question) = question.filter(|_| fault.is_unsent() && !self.is_denied.load(SeqCst)) {
+                    self.ask(question, &mut self.remote.checkpoint.lock());
+                }
                 Err(Error::failed(format_args!("the decision did not get through: {}", self.explain(&fault))))
             }
         }
