@@ -3,6 +3,7 @@
 
 mod cli;
 mod http;
+mod deepagents;
 mod plugins;
 mod readiness;
 mod runs;

@@ -24,7 +24,11 @@ struct Question {
 
 impl Questions {
     pub(super) fn resumed(run: &Run, ids: Vec<String>) -> Self {
-        Self(ids.into_iter().map(|id| (id.clone(), Question { event: None, _wait: run.resume_asking(id).boxed() })).collect())
+        Self(
+            ids.into_iter()
+                .map(|id| (id.clone(), Question { event: None, _wait: run.resume_asking(id).boxed() }))
+                .collect(),
+        )
     }
 
     /// The `number`th question of a run that is waiting and has not said for what. It names no
@@ -32,7 +36,8 @@ impl Questions {
     pub(super) fn unannounced(number: u64) -> Event {
         let mut request = ApprovalRequest::default();
         request.approval_id = format!("{UNANNOUNCED}{number}");
-        request.reason = "The gateway is waiting for an approval; its request, or the answer to it, was lost.".to_owned();
+        request.reason =
+            "The gateway is waiting for an approval; its request, or the answer to it, was lost.".to_owned();
         request.proposal.summary = "Unknown: see the run's events and the gateway's log before approving.".to_owned();
         Event::approval_required(request)
     }

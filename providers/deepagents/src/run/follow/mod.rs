@@ -93,7 +93,8 @@ impl Follower {
             return Ok(());
         }
         let failed = |fault| Error::failed(format_args!("the run may still be going: {}", self.explain(&fault)));
-        self.remote.cancel().await.map_err(failed)
+        // The host has ended the run by now, so the log is the only place where anyone learns of this.
+        self.remote.cancel().await.map_err(failed).inspect_err(|error| tracing::warn!("{error}"))
     }
 
     async fn until_end(&self) -> Result<Event> {
