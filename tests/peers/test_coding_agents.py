@@ -108,6 +108,7 @@ def point_at(model, agent_id, home):
             options = {"baseURL": model.base_url, "apiKey": model.api_key}
             provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model.name: {}}}
             config = {"model": f"test/{model.name}", "provider": {"test": provider}}
+            config["experimental"] = {"continue_loop_on_deny": True}
             (home / "opencode.json").write_text(json.dumps(config))
             return {"OPENCODE_CONFIG": str(home / "opencode.json")} | entries("providers/acp.md")["opencode"]["env"]
         case "codex":
