@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import schemathesis
 
-CONFIG = [
+RUNTIMES = [
     {"id": "demo", "type": "fake", "capabilities": ["agent.echo", {"name": "agent.write", "mutationClass": "write"}]},
     {"id": "down", "type": "fake", "available": False},
     {"id": "odd", "type": "no-such-type"},
@@ -26,7 +26,8 @@ CHECKS = [
 
 @pytest.fixture
 def hostler(serve):
-    hostler = serve(CONFIG)
+    # With a default, a generated request that names no target becomes a run.
+    hostler = serve({"runtimes": RUNTIMES, "defaultCapability": "agent.echo"})
     hostler.runtime("demo")
     hostler.runtime("down", "down")
     return hostler
@@ -36,13 +37,16 @@ def test_the_description_is_valid_openapi(hostler):
     schemathesis.openapi.from_url(f"{hostler.url}/openapi.json").validate()
 
 
-@pytest.mark.parametrize("role", ["token", "approver_token"])
-def test_no_generated_request_gets_a_5xx_or_an_undescribed_reply(hostler, tmp_path, role):
+@pytest.mark.parametrize(("role", "phases"), [("token", "fuzzing"), ("approver_token", "coverage,fuzzing,stateful")])
+def test_no_generated_request_gets_a_5xx_or_an_undescribed_reply(hostler, tmp_path, role, phases):
     ended = hostler.finished(hostler.submit(capability="agent.echo", objective="hello", labels={"a": "b"}))
     hostler.approval(hostler.submit(capability="agent.write", objective="hello"))
-    # Schemathesis reads each reply to its end, so it gets only a stream that has one.
     (tmp_path / "schemathesis.toml").write_text(
         f"""
+        # Otherwise it wants a request with an unknown header refused.
+        generation.allow-extra-parameters = false
+
+        # It reads each reply to its end, so it gets only a stream that has one.
         [[operations]]
         include-operation-id = "followChanges"
         enabled = false
@@ -54,10 +58,10 @@ def test_no_generated_request_gets_a_5xx_or_an_undescribed_reply(hostler, tmp_pa
     )
     command = ["schemathesis", "run", f"{hostler.url}/openapi.json", "--checks", ",".join(CHECKS)]
     command += ["--header", f"Authorization: Bearer {getattr(hostler, role)}", "--seed", "1", "--max-examples", "25"]
-    command += ["--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
+    command += ["--phases", phases, "--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]
     outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
-    print(outcome.stdout)
+    assert len(hostler.get("/v1/runs")["runs"]) > 2, "no generated request became a run"
 
 
 def test_every_operation_succeeds_with_a_described_reply(hostler):

@@ -53,13 +53,16 @@ async fn text_cannot_forge_a_frame() {
 
 #[tokio::test]
 async fn a_subscriber_that_does_not_read_holds_nothing_up_and_misses_nothing() {
-    let server = Server::start(json!([{ "type": "fake", "thoughts": 60_000 }])).await;
-    let run = server.client.submit(request("agent.echo")).await;
+    // More than the sockets between them can hold.
+    let line = json!({ "type": "agent_thinking", "content": "x".repeat(8000) }).to_string();
+    let program = json!(["sh", "-c", "yes \"$0\" | head -n 1500", line]);
+    let server = Server::start(json!([{ "type": "command", "protocol": "jsonl", "command": program }])).await;
+    let run = server.client.submit(request("agent.run")).await;
     let unread = server.client.follow(&run).await;
 
     assert_eq!(server.client.finished(&run).await["status"], "completed");
     let events = unread.rest().await;
-    assert!(seqs(&events).into_iter().eq(1..=60_006), "{} events", events.len());
+    assert_eq!(seqs(&events), Vec::from_iter(1..=1503));
 }
 
 #[tokio::test]
