@@ -1,0 +1,49 @@
+//! Hostler's benchmark. `tests/bench/run` builds what it needs and starts it.
+#![expect(clippy::print_stdout, reason = "the figures are its output")]
+
+mod chart;
+mod figures;
+mod http;
+mod journal_alone;
+mod load;
+mod measures;
+mod process;
+mod servers;
+
+use std::{env, fs};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const MEASURES: [&str; 8] = ["peers", "isolation", "events", "neighbours", "reload", "crowd", "scale", "soak"];
+
+// One thread, so that the load generator never takes more than one core from what it measures.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result {
+    if fs::read_to_string("/proc/net/route")?.lines().count() > 1 {
+        return Err("this network has more than loopback: start the benchmark with tests/bench/run".into());
+    }
+    let most_files = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files })?;
+
+    let mut chosen: Vec<String> = env::args().skip(1).collect();
+    if chosen.is_empty() {
+        chosen = MEASURES.map(str::to_owned).into();
+    }
+    for measure in chosen {
+        println!("\n### {measure}\n");
+        match measure.as_str() {
+            "peers" => measures::peers().await?,
+            "isolation" => measures::isolation().await?,
+            "events" => measures::events().await?,
+            "neighbours" => measures::neighbours().await?,
+            "reload" => measures::reload().await?,
+            "crowd" => measures::crowd().await?,
+            "scale" => measures::scale().await?,
+            "soak" => measures::soak().await?,
+            other => return Err(format!("{other:?} is not one of {}", MEASURES.join(", ")).into()),
+        }
+    }
+    Ok(())
+}

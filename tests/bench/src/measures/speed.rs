@@ -1,0 +1,122 @@
+//! Hostler's own speed.
+
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::{
+    Result,
+    figures::{Rounds, header, millis, row},
+    http::{Call, Connection},
+    load::{self, CLIENTS, ROUND, ROUNDS, until},
+    process::signal,
+    servers::{Server, built, save_config},
+};
+
+pub async fn isolation() -> Result {
+    let mut contenders = Vec::new();
+    for isolation in ["process", "in-process"] {
+        contenders.push((isolation, Server::hostler(json!({ "isolation": isolation }), &[]).await?, Rounds::default()));
+    }
+    for _ in 0..ROUNDS {
+        for (_, server, rate) in &mut contenders {
+            rate.push(load::during(ROUND, CLIENTS, &server.job).await?.per_second());
+        }
+    }
+    header(&["Isolation", "Runs/s, 64 clients"]);
+    contenders.iter().for_each(|(isolation, _, rate)| row(&[isolation, rate]));
+    Ok(())
+}
+
+pub async fn events() -> Result {
+    const THOUGHTS: u32 = 200_000;
+    let server = Server::hostler(json!({}), &[json!({ "id": "busy", "type": "fake", "thoughts": THOUGHTS })]).await?;
+    let mut rate = Rounds::default();
+    for _ in 0..ROUNDS {
+        let start = Instant::now();
+        let run = server.submit("", "busy::agent.echo", "runId").send().await?;
+        let path = format!("/v1/runs/{}/events", run["runId"].as_str().unwrap_or_default());
+        let follow = Call { expected: "run_completed", ..server.get(&path) };
+        let stream = Connection::open(follow.port).await?.send(&follow).await?;
+        rate.push(str::from_utf8(&stream)?.matches("\ndata:").count() as f64 / start.elapsed().as_secs_f64());
+    }
+    println!("One run's events to a subscriber, journaled: {rate} a second.");
+    Ok(())
+}
+
+pub async fn neighbours() -> Result {
+    let others = |edit: usize| {
+        let fake = |id| json!({ "id": id, "type": "fake" });
+        [fake("hanging"), fake("crashing"), json!({ "id": "edited", "type": "fake", "thoughts": edit % 2 })]
+    };
+    let server = Server::hostler(json!({}), &others(0)).await?;
+    let trouble = async || -> Result {
+        for tick in 0.. {
+            for runtime in server.get("/v1/runtimes").send().await?["runtimes"].as_array().into_iter().flatten() {
+                let (Some(id), Some(pid)) = (runtime["id"].as_str(), runtime["pid"].as_u64()) else { continue };
+                let Some(harm) =
+                    (id == "hanging").then_some(Signal::STOP).or((id == "crashing").then_some(Signal::KILL))
+                else {
+                    continue;
+                };
+                // The worker may be dead already, and a run on it may be refused.
+                signal(pid.try_into()?, harm).ok();
+                server.submit("", &format!("{id}::agent.echo"), "").send().await.ok();
+            }
+            save_config(server.dir.path(), json!({}), &others(tick))?;
+            sleep(Duration::from_millis(250)).await;
+        }
+        Ok(())
+    };
+    server.runtimes(4).await?;
+    let [mut alone, mut beside] = <[Rounds; 2]>::default();
+    for _ in 0..ROUNDS {
+        alone.push(load::during(ROUND, 1, &server.job).await?.percentile(99));
+    }
+    for _ in 0..ROUNDS {
+        tokio::select! {
+            sample = load::during(ROUND, 1, &server.job) => beside.push(sample?.percentile(99)),
+            failed = trouble() => failed?,
+        }
+    }
+    header(&["A healthy runtime", "p99, ms"]);
+    row(&[&"alone", &alone]);
+    row(&[&"while its neighbours hang, crash and reload", &beside]);
+    Ok(())
+}
+
+pub async fn reload() -> Result {
+    let [mut edit, mut drop] = <[Rounds; 2]>::default();
+    for _ in 0..ROUNDS {
+        let skipped = json!({ "id": "hello", "type": "hello" });
+        let server = Server::hostler(json!({}), std::slice::from_ref(&skipped)).await?;
+        let others = [skipped, json!({ "id": "new", "type": "fake" })];
+        edit.push(
+            time_to_first_run(&server, "new::agent.echo", || save_config(server.dir.path(), json!({}), &others))
+                .await?,
+        );
+        let copy = || {
+            Ok(fs::copy(built("libhostler_provider_hello.so")?, server.dir.path().join("plugins/hello.so"))
+                .map(|_| ())?)
+        };
+        drop.push(time_to_first_run(&server, "hello::agent.hello", copy).await?);
+    }
+    header(&["Change", "To its first run, ms"]);
+    row(&[&"a saved edit", &edit]);
+    row(&[&"a dropped plugin", &drop]);
+    Ok(())
+}
+
+/// In milliseconds, from the start of `change` on a host at rest.
+pub async fn time_to_first_run(server: &Server, agent: &str, change: impl FnOnce() -> Result) -> Result<f64> {
+    sleep(Duration::from_millis(300)).await;
+    let start = Instant::now();
+    change()?;
+    until::<Value>(async || server.run(agent).send().await).await?;
+    Ok(millis(start.elapsed()))
+}
