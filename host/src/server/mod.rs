@@ -5,6 +5,7 @@ mod auth;
 mod connections;
 mod extract;
 mod first_tokens;
+mod gateway;
 mod openapi;
 mod reply;
 mod sse;
@@ -36,6 +37,7 @@ pub(crate) fn router(approver: Approver, tokens: &FirstTokens) -> Router {
     openapi::described_router(api::routes())
         // Other doors are merged here: the fallback for methods covers only the routes above it.
         .method_not_allowed_fallback(wrong_method)
+        .merge(gateway::router())
         .fallback(wrong_path)
         .with_state(Auth::new(approver, tokens))
 }

@@ -1,0 +1,183 @@
+//! The gateway protocol, current generation, so that this host can be another's `deepagents` runtime.
+
+use std::{future::ready, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::Body,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hostler_provider_api::Capability;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use tokio::time::timeout;
+
+use super::{
+    auth::{Auth, Caller, Decider},
+    extract::{Envelope, Id, Object, Query, read_body},
+    reply::{Refusal, Reply},
+    sse::{Frame, Sse},
+};
+use crate::{ApprovalFilter, Decision, Error, ErrorCode, Event, Host, Identity, Role, RunRequest, RunStatus};
+
+/// A run's events keep their numbers for as long as the run is kept, so there is only ever one epoch.
+const EPOCH: &str = "journal";
+
+/// How long a listing waits for first probes. Its caller will not ask again until its next rescan.
+const START_UP: Duration = Duration::from_secs(2);
+
+pub(super) fn router() -> Router<Auth> {
+    let routes = Router::new()
+        .route("/health", get(health))
+        .route("/capabilities", get(capabilities))
+        .route("/runs", post(submit))
+        .route("/runs/{id}", get(status))
+        .route("/runs/{id}/approve", post(approve))
+        .route("/runs/{id}/cancel", post(cancel))
+        .route("/runs/{id}/events", get(events))
+        .method_not_allowed_fallback(async |method, uri| Declined(super::wrong_method(method, uri).await))
+        .fallback(async |uri| Declined(super::wrong_path(uri).await));
+    Router::new().nest("/gateway", routes)
+}
+
+/// An error in this protocol's shape. Extractors are taken as results, so that theirs get it too.
+struct Declined(Refusal);
+
+type Answer<T = Json<Value>> = Result<T, Declined>;
+
+impl<E: Into<Refusal>> From<E> for Declined {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl Declined {
+    fn body(&self) -> Value {
+        let Error { code, message, hint, .. } = &self.0.error;
+        json!({ "error": format!("{message}. {hint}"), "code": code })
+    }
+}
+
+impl IntoResponse for Declined {
+    fn into_response(self) -> Response {
+        self.0.with_body(self.body())
+    }
+}
+
+async fn health(caller: Reply<Caller>) -> Answer {
+    caller?;
+    Ok(Json(json!({ "ok": true, "version": env!("CARGO_PKG_VERSION") })))
+}
+
+async fn capabilities(caller: Reply<Caller>) -> Answer<Json<Vec<Capability>>> {
+    let host = caller?.host;
+    timeout(START_UP, host.ready()).await.ok();
+    let mut capabilities = host.catalog().capabilities();
+    // A provider's own keys, such as a command line, are the operator's business.
+    capabilities.iter_mut().for_each(|capability| capability.settings.clear());
+    Ok(Json(capabilities))
+}
+
+async fn submit(caller: Reply<Caller>, headers: HeaderMap, body: Body) -> Answer<Response> {
+    let host = caller?.host;
+    let request = Envelope::read(&headers)?.around(without_nulls(&read_body(body).await?)?);
+    match host.submit(request).await {
+        Ok(run) => Ok(Json(json!({ "runId": run.id(), "status": "running" })).into_response()),
+        Err(error) if matches!(error.code, ErrorCode::CapabilityNotFound | ErrorCode::OperationNotSupported) => {
+            let mut body = Declined::from(error).body();
+            body["served"] = host.catalog().capabilities().into_iter().map(|capability| capability.name).collect();
+            Ok((StatusCode::BAD_REQUEST, Json(body)).into_response())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// This protocol's clients send `null` for what they lack.
+fn without_nulls(body: &[u8]) -> crate::Result<RunRequest> {
+    let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(body) else { return RunRequest::from_json(body) };
+    fields.retain(|_, value| !value.is_null());
+    RunRequest::from_json(Value::from(fields).to_string().as_bytes())
+}
+
+async fn status(caller: Reply<Caller>, id: Reply<Id>) -> Answer {
+    let handle = caller?.host.run(&id?.0).await?;
+    let run = handle.snapshot();
+    let status = if run.status == RunStatus::Queued { RunStatus::Running } else { run.status };
+    let error = run.error.as_ref().map(|error| &error.message);
+    Ok(Json(json!({ "runId": run.run_id, "status": status, "result": run.result, "error": error })))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Verdict {
+    approved: bool,
+    reason: Option<String>,
+    approval_id: Option<String>,
+    r#continue: Option<bool>,
+}
+
+async fn approve(decider: Reply<Decider>, id: Reply<Id>, verdict: Reply<Object<Verdict>>) -> Answer {
+    let (decider, Id(run_id), Object(verdict)) = (decider?, id?, verdict?);
+    let host = decider.approver().host_for(Identity::new(&decider.name, Role::Approver));
+    let approval_id = question(&host, &run_id, verdict.approval_id).await?;
+    let continue_run = verdict.r#continue.unwrap_or(false);
+    let decision = Decision { approved: verdict.approved, reason: verdict.reason, continue_run };
+    decider.approver().decide(&approval_id, decision, &decider.name).await?;
+    Ok(Json(json!({ "ok": true })))
+}
+
+/// The approval that a verdict is for. With no id it is the run's first, so that a verdict which is
+/// sent twice cannot answer the next question.
+async fn question(host: &Host, run_id: &str, approval_id: Option<String>) -> crate::Result<String> {
+    host.run(run_id).await?;
+    let approval = match approval_id {
+        Some(approval_id) => Some(host.approval(&approval_id).await?).filter(|approval| approval.run_id == run_id),
+        None => host.approvals(ApprovalFilter { limit: Some(1), ..ApprovalFilter::run(run_id) }).await?.approvals.pop(),
+    };
+    approval.map(|approval| approval.approval_id).ok_or_else(|| {
+        let hint = "Answer with the `approvalId` of its `approval_required` event.";
+        Error::new(ErrorCode::ApprovalNotFound, format_args!("run {run_id} has no such request"), hint)
+    })
+}
+
+async fn cancel(caller: Reply<Caller>, id: Reply<Id>) -> Answer {
+    caller?.host.run(&id?.0).await?.cancel().await?;
+    Ok(Json(json!({ "ok": true })))
+}
+
+#[derive(Deserialize)]
+struct Resume {
+    /// A `sequence`, which is one less than a `seq`.
+    after: Option<i64>,
+}
+
+#[derive(Serialize)]
+struct GatewayEvent(Value);
+
+impl Frame for GatewayEvent {}
+
+async fn events(caller: Reply<Caller>, id: Reply<Id>, resume: Reply<Query<Resume>>) -> Answer<Sse<GatewayEvent>> {
+    let caller = caller?;
+    let run = caller.host.run(&id?.0).await?;
+    let seq = resume?.0.after.and_then(|after| u64::try_from(after).ok()).map_or(0, |after| after + 1);
+    let epoch = GatewayEvent(json!({ "type": "stream_epoch", "runId": run.id(), "epoch": EPOCH }));
+    let events = run.events_after(seq).try_filter_map(|event| ready(Ok(translated(&event))));
+    Ok(Sse::new(caller, stream::iter([Ok(epoch)]).chain(events)))
+}
+
+fn translated(event: &Event) -> Option<GatewayEvent> {
+    let mut fields = event.to_value();
+    match event.kind() {
+        // Here a run starts when it is accepted, and may pause right after.
+        "run_created" => fields["type"] = "run_started".into(),
+        "run_started" => return None,
+        "run_failed" => fields["error"] = fields["error"]["message"].take(),
+        _ => {}
+    }
+    fields["sequence"] = (event.seq() - 1).into();
+    fields.as_object_mut()?.remove("seq");
+    Some(GatewayEvent(fields))
+}
