@@ -21,6 +21,7 @@ pub(crate) fn system_roots() -> RootCertStore {
 }
 
 pub(crate) fn tls_config(roots: RootCertStore) -> Result<ClientConfig, rustls::Error> {
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds with only a C compiler")]
     let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()));
     Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
 }

@@ -44,6 +44,7 @@ mod runtimes;
 mod secrets;
 #[cfg(feature = "server")]
 mod server;
+mod telemetry;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

@@ -3,9 +3,9 @@
 
 mod catalog;
 mod cli;
-mod http;
 mod deepagents;
+mod http;
 mod plugins;
+mod programs;
 mod readiness;
 mod runs;
-mod programs;

@@ -75,7 +75,7 @@ def test_every_operation_succeeds_with_a_described_reply(hostler):
         response = case.call_and_validate(headers={"Authorization": f"Bearer {hostler.approver_token}"})
         assert response.status_code < 300, response.text
         untried.discard(operation_id)
-        return None if operation_id == "followRun" else response.json()
+        return None if operation_id in ("followRun", "getMetrics") else response.json()
 
     request = {"capability": "agent.write", "objective": "hello"}
     call("explainRun", request)
@@ -94,4 +94,6 @@ def test_every_operation_succeeds_with_a_described_reply(hostler):
     call("revokeToken", name=token["name"])
     call("getIdentity")
     call("getHealth")
+    call("getDoctor")
+    call("getMetrics")
     assert untried <= {"followChanges"}

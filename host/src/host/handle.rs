@@ -95,6 +95,15 @@ impl fmt::Debug for RunHandle {
     }
 }
 
+impl Event {
+    /// What of it is safe to show anyone: `type`, `runId`, `ts`, `seq`, a tool call's `activity`,
+    /// and a message's `commentary`.
+    #[must_use]
+    pub fn public(&self) -> Self {
+        crate::telemetry::public_view(self)
+    }
+}
+
 /// A run's events, each once and in order. It ends after the final event, or after an error.
 ///
 /// A slow reader holds nothing up: it catches up from the journal.

@@ -112,6 +112,13 @@ impl Host {
         self.catalog().runtime_list(&|id| self.shared.engine.load(id))
     }
 
+    /// The metrics, in Prometheus's text format.
+    pub async fn metrics(&self) -> String {
+        let engine = &self.shared.engine;
+        let backlog = engine.journal.backlog().await.ok();
+        engine.telemetry.metrics.render(&self.runtimes().runtimes, self.catalog().reloads, backlog)
+    }
+
     /// The recent notices, oldest first.
     pub fn notices(&self) -> Vec<Notice> {
         self.shared.notices.recent()

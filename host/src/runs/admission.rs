@@ -122,7 +122,11 @@ impl Engine {
         let post = self.post(&run.run_id).ok_or_else(Error::shutting_down)?;
         let feed = self.feeds.of(&run.run_id);
         self.adopt(&run.run_id);
-        let ledger = Ledger::create(run, progress, creation, Map::new());
+        let view = catalog.runtimes.get(&run.runtime_id);
+        let effective = view.map(|view| request::effective(&request, &view.entry, &run, &progress));
+        let prompt_cache = self.telemetry.prompt_cache.note(&run.agent, &effective.unwrap_or_default());
+        let ledger =
+            Ledger::create(run, progress, creation, Map::from_iter([("promptCache".to_owned(), prompt_cache)]));
         match Driver::begin(post, ledger, request, Scrubber::new(&self.secrets, sealed.secrets)).await {
             Ok(run) => Ok(Found { run, feed, is_repeat: false }),
             Err(rejection) => Err(rejection.into()),

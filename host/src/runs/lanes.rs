@@ -6,7 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -92,6 +92,7 @@ impl Lanes {
             runtime_id: runtime_id.to_owned(),
             run_id: run_id.to_owned(),
             seat: Arc::default(),
+            taken_at: Instant::now(),
         }
     }
 }
@@ -114,9 +115,14 @@ pub(super) struct Ticket {
     runtime_id: String,
     run_id: String,
     seat: Arc<Seat>,
+    taken_at: Instant,
 }
 
 impl Ticket {
+    pub(super) fn age(&self) -> Duration {
+        self.taken_at.elapsed()
+    }
+
     pub(super) fn has_slot(&self) -> bool {
         self.seat.has_slot.load(Ordering::Acquire)
     }

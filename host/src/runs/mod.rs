@@ -53,6 +53,7 @@ use crate::{
     notices::Notices,
     runtimes::Runtimes,
     secrets::Secrets,
+    telemetry::Telemetry,
 };
 
 /// How long a provider gets, at the least, to stop a run. A command has five seconds before `SIGKILL`.
@@ -71,6 +72,7 @@ pub(crate) struct Engine {
     pub journal: Arc<dyn Journal>,
     pub runtimes: Arc<Runtimes>,
     pub secrets: Arc<Secrets>,
+    pub telemetry: Telemetry,
     notices: Arc<Notices>,
     reach: Reach,
     /// With [`Reach::OwnRuns`], the runs that are this host's own.
@@ -107,6 +109,7 @@ impl Engine {
         let runtimes = Arc::new(runtimes);
         let engine = Arc::new(Self {
             lanes: Arc::new(Lanes::new(concurrency_in(runtimes.clone()))),
+            telemetry: Telemetry::start(&journal, &notices).await,
             journal,
             runtimes,
             secrets,
@@ -162,7 +165,7 @@ impl Engine {
         self.halting.cancel();
         let close = async {
             timeout(STOP_TIME, self.tasks.wait()).await.ok();
-            tokio::join!(self.runtimes.shutdown(), self.webhook.flush());
+            tokio::join!(self.runtimes.shutdown(), self.webhook.flush(), self.telemetry.flush());
             self.journal.close().await;
             self.stopped.cancel();
         };

@@ -146,7 +146,6 @@ pub(super) fn effective(request: &RunRequest, entry: &RuntimeEntry, run: &Run, p
     effective.run_id.clone_from(&run.run_id);
     effective.operation.clone_from(&run.operation);
     effective.session = progress.follows.as_ref().map(|follows| follows.session.clone());
-    effective.traceparent.clone_from(&progress.traceparent);
     effective.hops = progress.hops + 1;
     effective.scratch_dir.clone_from(&progress.scratch_dir);
     effective

@@ -3,6 +3,7 @@
 mod approvals;
 mod binding;
 mod crashes;
+mod display;
 mod grants;
 mod idempotency;
 mod lifecycle;

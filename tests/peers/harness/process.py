@@ -44,6 +44,12 @@ class Process:
         if child.returncode is not None:
             raise RuntimeError(f"{self.command[0]} exited with {child.returncode}:\n{self.log.read_text()}")
 
+    def terminate(self) -> None:
+        """Sends `SIGTERM`, and waits for its end."""
+        if child := self._child:
+            child.terminate()
+            child.wait(PATIENCE)
+
     def kill(self) -> None:
         """`kill -9` of its whole process group."""
         if child := self._child:

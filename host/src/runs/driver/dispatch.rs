@@ -10,7 +10,7 @@ use super::{Driver, Engagement, Exit, call, patience};
 use crate::{
     RunErrorCode, Timestamp,
     journal::Hold,
-    runs::{cut, gate::Cleared, ledger::Ending},
+    runs::{cut, gate::Cleared, lanes::Ticket, ledger::Ending},
     runtimes::Instance,
 };
 
@@ -28,6 +28,7 @@ impl Driver {
         instance: Arc<Instance>,
         shared_slots: Option<u32>,
     ) -> Result<(), Exit> {
+        let queued_for = self.ticket.as_ref().map(Ticket::age).unwrap_or_default();
         let was_dirty = self.ledger.is_dirty();
         self.ledger.dispatch(instance.entry.run_timeout, shared_slots, Timestamp::now());
         if !self.try_record(Hold::Keep).await? {
@@ -38,8 +39,11 @@ impl Driver {
             return Err(self.cancellation().into());
         }
 
+        let (mut request, telemetry) = (cleared.into_request(), &self.engine.telemetry);
+        request.traceparent = telemetry.traceparent(self.ledger.run(), self.ledger.progress().traceparent.as_deref());
+        telemetry.metrics.dispatched(instance.entry.id(), queued_for);
         let executed = {
-            let execute = call(&instance, |provider| provider.execute(cleared.into_request()));
+            let execute = call(&instance, |provider| provider.execute(request));
             tokio::pin!(execute);
             match self.mailbox.cancelled.run_until_cancelled(&mut execute).await {
                 Some(executed) => executed,

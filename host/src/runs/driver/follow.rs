@@ -99,6 +99,7 @@ impl Driver {
             kind if kind.is_final() => Err(self.take_end(kind, fields).await),
             kind => {
                 self.scrubber.event(&mut fields);
+                self.activities.annotate(kind.as_str(), &mut fields);
                 self.ledger.relay(&self.scrubber.text(kind.as_str()), fields, now);
                 Ok(())
             }
@@ -118,6 +119,7 @@ impl Driver {
             _ => Ending::failed(RunErrorCode::RunFailed, "the runtime gave no reason"),
         });
         self.scrubber.event(&mut fields);
+        self.activities.annotate(kind.as_str(), &mut fields);
         self.ended_by_runtime(ending, fields)
     }
 

@@ -38,6 +38,7 @@ use crate::{
     Run, RunErrorCode, RunRequest, Timestamp,
     journal::{Hold, Stored, Unavailable},
     runtimes::Instance,
+    telemetry::Activities,
 };
 
 pub(super) struct Driver {
@@ -49,6 +50,7 @@ pub(super) struct Driver {
     /// With its secrets.
     request: RunRequest,
     scrubber: Scrubber,
+    activities: Activities,
     /// Hears of the run's first commit.
     submitter: Option<oneshot::Sender<Result<Arc<Run>, Rejection>>>,
     /// The run as last recorded.
@@ -151,6 +153,7 @@ impl Driver {
             ledger,
             request,
             scrubber,
+            activities: Activities::default(),
             submitter: None,
             recorded: None,
             ticket: None,

@@ -1,6 +1,6 @@
 //! Writing a run's changes to the journal, and only then showing them.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use super::{Driver, Exit, Rejection};
 use crate::{
@@ -23,7 +23,9 @@ impl Driver {
         let commit = Arc::new(self.ledger.commit(hold));
         let engine = &self.engine;
         let write = || async {
+            let start = Instant::now();
             let written = engine.journal.commit(commit.clone()).await;
+            engine.telemetry.metrics.committed(start.elapsed());
             engine.note_storage(written.as_ref().err());
             written
         };
@@ -56,6 +58,9 @@ impl Driver {
             Some(unchanged) if commit.run.is_none() => unchanged,
             _ => Arc::new(self.ledger.run().clone()),
         };
+        if run.status.is_final() {
+            self.engine.telemetry.run_ended(&run, self.ledger.progress().traceparent.as_deref());
+        }
         let is_first_hand = commit.hold == Hold::Keep;
         self.feed.publish(is_first_hand.then(|| run.clone()), &commit.events);
         commit.changes.iter().for_each(|change| self.engine.announce(change.clone()));

@@ -63,9 +63,9 @@ impl Ledger {
         self.run.status = status;
         self.run.finished_at = Some(now);
         self.unrecorded.run_changed = true;
-        // Only what a follow-up needs outlasts the run.
-        let Progress { seq, session, follows, .. } = std::mem::take(&mut self.progress);
-        self.progress = Progress { seq, session, follows, ..Progress::default() };
+        // Only what a follow-up or its trace needs outlasts the run.
+        let Progress { seq, session, follows, traceparent, .. } = std::mem::take(&mut self.progress);
+        self.progress = Progress { seq, session, follows, traceparent, ..Progress::default() };
     }
 
     /// Says whether the work may have been done, where the code alone would leave that open.

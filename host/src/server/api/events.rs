@@ -6,7 +6,7 @@ use axum::{
     http::{StatusCode, header::ACCEPT, request::Parts},
     response::{IntoResponse, Response},
 };
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use schemars::{JsonSchema, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,15 @@ struct After {
     after: Option<u64>,
     /// With `false`, the stream ends after the events so far.
     follow: Option<bool>,
+    /// With `public`, each event has only its type, time, `activity` and `commentary`.
+    view: Option<View>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+enum View {
+    Public,
 }
 
 struct LastEventId(Option<u64>);
@@ -62,7 +71,7 @@ impl Describe for LastEventId {
 async fn events(caller: Caller, Id(id): Id, Query(query): Query<After>, last: LastEventId) -> Reply<Sse<Event>> {
     let (run, after) = (caller.host.run(&id).await?, last.0.or(query.after).unwrap_or(0));
     let events = if query.follow == Some(false) { run.past_events_after(after) } else { run.events_after(after) };
-    Ok(Sse::new(caller, events))
+    Ok(Sse::new(caller, events.map_ok(move |event| if query.view.is_some() { event.public() } else { event })))
 }
 
 async fn changes(caller: Caller) -> Sse<Change> {

@@ -5,6 +5,7 @@ mod catalog;
 mod doctor;
 mod events;
 mod grants;
+mod metrics;
 mod runs;
 mod tokens;
 
@@ -25,6 +26,7 @@ pub(super) fn routes() -> Vec<Route> {
         approvals::routes(),
         grants::routes(),
         tokens::routes(),
+        metrics::routes(),
     ]
     .into_iter()
     .flatten()

@@ -73,6 +73,10 @@ impl<'a> Operation<'a> {
         self.content(status, description, "application/json", json!(schema));
     }
 
+    pub(in crate::server) fn replies_with_text(&mut self) {
+        self.content(StatusCode::OK, "Done.", "text/plain", json!({ "type": "string" }));
+    }
+
     /// The schema is that of one event, in the form that OpenAPI 3.2 gives to `itemSchema`.
     pub(in crate::server) fn streams<T: JsonSchema>(&mut self) {
         let schema = self.schemas.outputs.subschema_for::<T>();

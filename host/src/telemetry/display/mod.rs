@@ -1,0 +1,46 @@
+//! What is safe to show anyone. It is built from allow-lists, and in doubt there is nothing.
+
+mod activity;
+mod commentary;
+mod credentials;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Value, json};
+
+pub(crate) use self::activity::Activities;
+use crate::Event;
+
+/// An event's type, place and time, with its activity or public commentary.
+pub(crate) fn public_view(event: &Event) -> Event {
+    let mut whole = event.to_value();
+    let commentary = whole["content"].as_str().filter(|_| event.kind() == "message").and_then(commentary::of);
+    let mut public = json!({ "runId": whole["runId"].take(), "ts": whole["ts"].take(), "seq": event.seq() });
+    for (key, value) in [("activity", whole["activity"].take()), ("commentary", commentary.into())] {
+        if value != Value::Null {
+            public[key] = value;
+        }
+    }
+    // An event's line starts with its type.
+    Event::recorded(event.seq(), format!(r#"{{"type":"{}",{}"#, event.kind(), &public.to_string()[1..]))
+}
+
+/// On one line, with nothing that a terminal would act on or that could reorder the text around it.
+fn one_line(text: &str) -> String {
+    let is_unseen = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.split(|c: char| c.is_whitespace() || is_unseen(c))
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// At most `most` characters, the last of which shows a cut.
+fn clipped(text: &str, most: usize) -> String {
+    if text.chars().count() <= most {
+        return text.to_owned();
+    }
+    text.chars().take(most - 1).collect::<String>().trim_end().to_owned() + "…"
+}

@@ -1,0 +1,111 @@
+//! The way to the collector: the SDK's batching and OTLP over HTTP, on a thread of their own.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use opentelemetry::Key;
+use opentelemetry_otlp::WithHttpConfig;
+use opentelemetry_sdk::{
+    Resource,
+    error::OTelSdkResult,
+    trace::{BatchSpanProcessor, SpanData, SpanExporter, SpanProcessor},
+};
+use parking_lot::Mutex;
+use url::Url;
+
+use super::setting;
+use crate::{http_client, notices::Notices};
+
+/// How long no spans are made after an export has failed.
+const RESPITE: Duration = Duration::from_secs(5);
+
+pub(super) struct Collector(BatchSpanProcessor);
+
+impl Collector {
+    /// Blocks while it sets up its client. It contacts nothing.
+    pub(super) fn connect(endpoint: &str, health: Arc<Health>) -> Result<Self, String> {
+        let for_traces = |name| {
+            setting(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
+                .or_else(|| setting(&format!("OTEL_EXPORTER_OTLP_{name}")))
+        };
+        if for_traces("PROTOCOL").is_some_and(|protocol| protocol.trim() != "http/protobuf") {
+            return Err("the only OTLP protocol is http/protobuf, which collectors serve on port 4318".to_owned());
+        }
+        let url = Url::parse(endpoint.trim()).map_err(|error| format!("the OTLP endpoint is not a URL: {error}"))?;
+        let limit =
+            Duration::from_millis(for_traces("TIMEOUT").and_then(|ms| ms.trim().parse().ok()).unwrap_or(10_000));
+        let client = http_client::builder_for(&url).map_err(|error| error.to_string())?;
+        let client =
+            reqwest::blocking::ClientBuilder::from(client).timeout(limit).build().map_err(|error| error.to_string())?;
+        let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().with_http_client(client).build();
+        let otlp = otlp.map_err(|error| error.to_string())?;
+
+        let mut processor = BatchSpanProcessor::builder(Watched { otlp, health }).build();
+        let service = Resource::builder().build().get(&Key::from_static_str("service.name"));
+        let is_named = service.is_some_and(|name| !name.as_str().starts_with("unknown_service"));
+        let resource = if is_named { Resource::builder() } else { Resource::builder().with_service_name("hostler") };
+        processor.set_resource(&resource.build());
+        Ok(Self(processor))
+    }
+
+    /// Queues a span, or drops it if the queue is full.
+    pub(super) fn send(&self, span: SpanData) {
+        self.0.on_end(span);
+    }
+
+    /// Blocks while it sends what is queued.
+    pub(super) fn close(self, limit: Duration) {
+        self.0.shutdown_with_timeout(limit).ok();
+    }
+}
+
+/// Whether the collector takes what it is sent.
+#[derive(Debug)]
+pub(super) struct Health {
+    failed_at: Mutex<Option<Instant>>,
+    notices: Arc<Notices>,
+}
+
+impl Health {
+    pub(super) fn new(notices: Arc<Notices>) -> Self {
+        Self { failed_at: Mutex::default(), notices }
+    }
+
+    pub(super) fn is_worth_trying(&self) -> bool {
+        self.failed_at.lock().is_none_or(|at| at.elapsed() >= RESPITE)
+    }
+
+    fn note(&self, is_ok: bool) {
+        let was_ok = std::mem::replace(&mut *self.failed_at.lock(), (!is_ok).then(Instant::now)).is_none();
+        // The error's own text may hold the endpoint's credentials.
+        match (was_ok, is_ok) {
+            (true, false) => {
+                self.notices.warn("otlp_unavailable", None, "the OTLP collector takes no spans".to_owned())
+            }
+            (false, true) => {
+                self.notices.info("otlp_recovered", None, "the OTLP collector takes spans again".to_owned())
+            }
+            _ => {}
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Watched {
+    otlp: opentelemetry_otlp::SpanExporter,
+    health: Arc<Health>,
+}
+
+impl SpanExporter for Watched {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let sent = self.otlp.export(batch).await;
+        self.health.note(sent.is_ok());
+        sent
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.otlp.set_resource(resource);
+    }
+}
