@@ -67,6 +67,8 @@ pub use catalog::{
     RuntimeInfo, RuntimeList, RuntimeState, SkippedRuntime, UnavailableRuntime,
 };
 
+pub use runs::Transfer;
+
 pub use config::{ConfigReport, Isolation};
 
 #[doc(hidden)]

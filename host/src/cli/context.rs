@@ -15,7 +15,7 @@ use super::{
     client::{Address, Client, Server},
     terminal::format::shell_word,
 };
-use crate::{Approver, Host, HostBuilder, Storage};
+use crate::{Approver, Host, HostBuilder, Storage, digest};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -38,6 +38,9 @@ pub(super) struct Context {
     /// Keep the journal and tokens here in place of .hostler/
     #[arg(long, global = true, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Keep the journal in this PostgreSQL database; put a URL with a password in the variable [env: HOSTLER_DATABASE_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    database: Option<String>,
 
     #[arg(skip)]
     own_host: Mutex<Option<Host>>,
@@ -76,10 +79,12 @@ impl Context {
         self.check_dir()?;
         let config_file = self.config.is_some().then(|| identity(&self.config_file()));
         let plugins_dir = self.plugins.is_some().then(|| identity(&self.plugins_dir()));
-        // A server that reads other files would make these options mean nothing.
+        let database = self.database().map(digest::of_bytes);
+        // A server that reads other files, or another journal, would make these options mean nothing.
         let is_wanted = move |address: &Address| {
             config_file.as_ref().is_none_or(|file| *file == address.config_file)
                 && plugins_dir.as_ref().is_none_or(|dir| *dir == address.plugins_dir)
+                && (database.is_none() || database == address.database)
         };
         Ok(Server::of_directory(state_dir, is_wanted)?.map(Client::remote))
     }
@@ -95,7 +100,7 @@ impl Context {
         };
         let makes_journal = matches!(needs, Needs::Journal | Needs::Everything);
         let builder = if makes_journal || self.has_journal() {
-            self.with_journal(builder)
+            self.with_journal(builder)?
         } else {
             builder.storage(Storage::Memory)
         };
@@ -125,7 +130,7 @@ impl Context {
 
     /// A whole host, as the options describe it.
     pub(super) fn builder(&self) -> Result<HostBuilder> {
-        Ok(self.with_journal(self.with_files(Host::builder())?))
+        self.with_journal(self.with_files(Host::builder())?)
     }
 
     fn with_files(&self, builder: HostBuilder) -> Result<HostBuilder> {
@@ -133,13 +138,41 @@ impl Context {
         Ok(builder.dir(self.dir()).config_file(self.config_file()).plugins_dir(self.plugins_dir()))
     }
 
-    fn with_journal(&self, builder: HostBuilder) -> HostBuilder {
-        builder.state_dir(self.state_dir())
+    fn with_journal(&self, builder: HostBuilder) -> Result<HostBuilder> {
+        let storage = match self.database() {
+            None => Storage::Sqlite,
+            #[cfg(feature = "postgres")]
+            Some(url) => Storage::Postgres(url),
+            #[cfg(not(feature = "postgres"))]
+            Some(_) => {
+                let hint = "Build it with the feature `postgres`, or leave out --database and HOSTLER_DATABASE_URL.";
+                return Err(Failure::invalid("this build of Hostler cannot use PostgreSQL", hint));
+            }
+        };
+        Ok(builder.state_dir(self.state_dir()).storage(storage))
+    }
+
+    /// For a command that opens the journal itself: refuses if that would not be the journal that is meant.
+    pub(super) fn check_journal_is_within_reach(&self) -> Result<()> {
+        self.check_dir()?;
+        let is_elsewhere = self.url.is_some()
+            || variable("HOSTLER_URL").is_some()
+            || Server::of_directory(self.state_dir(), |address| address.database.is_some())?.is_some();
+        if is_elsewhere && self.database().is_none() {
+            let hint =
+                "Name its database with HOSTLER_DATABASE_URL. For SQLite, run this in its directory with no --url.";
+            return Err(Failure::invalid("this command cannot reach a journal through its server", hint));
+        }
+        Ok(())
+    }
+
+    pub(super) fn database(&self) -> Option<String> {
+        self.database.clone().filter(|url| !url.trim().is_empty()).or_else(|| variable("HOSTLER_DATABASE_URL"))
     }
 
     /// False only if there is certainly none.
     fn has_journal(&self) -> bool {
-        self.state_dir().try_exists().unwrap_or(true)
+        self.database().is_some() || self.state_dir().try_exists().unwrap_or(true)
     }
 
     pub(super) fn dir(&self) -> PathBuf {
@@ -163,6 +196,8 @@ impl Context {
         let paths = [("dir", &self.dir), ("config", &self.config), ("plugins", &self.plugins), ("state", &self.state)];
         let paths = paths.into_iter().filter_map(|(name, path)| Some((name, path.as_ref()?.to_string_lossy())));
         let options = paths.chain(self.url.as_ref().map(|url| ("url", url.into())));
+        // Never the URL itself, which may hold a password.
+        let options = options.chain(self.database.as_ref().map(|_| ("database", "DATABASE_URL".into())));
         let options: String = options.map(|(name, value)| format!("--{name} {} ", shell_word(&value))).collect();
         format!("hostler {options}{arguments}")
     }

@@ -20,7 +20,9 @@ mod config;
 mod deny;
 mod doctor;
 mod events;
+mod export;
 mod grant;
+mod import;
 mod init;
 mod plugin;
 mod plugins;
@@ -82,6 +84,8 @@ enum Command {
     Smoke(smoke::Smoke),
     Probe(probe::Probe),
     Token(token::Token),
+    Export(export::Export),
+    Import(import::Import),
     Version(version::Version),
     Completions(completions::Completions),
 }
@@ -109,6 +113,8 @@ impl Command {
             Self::Smoke(command) => command.run(context).await,
             Self::Probe(command) => command.run(context).await,
             Self::Token(command) => command.run(context).await,
+            Self::Export(command) => command.run(context).await,
+            Self::Import(command) => command.run(context).await,
             Self::Version(command) => command.run(context),
             Self::Completions(command) => command.run(),
         }

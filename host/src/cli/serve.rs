@@ -14,7 +14,7 @@ use super::{
     terminal::{self, Line, Style, format::parse_duration, views::Fields},
 };
 use crate::{
-    Approver, Host, Role,
+    Approver, Host, Role, digest,
     server::{self, FirstTokens},
 };
 
@@ -60,6 +60,7 @@ impl Serve {
             socket: listener.local_addr().map_err(|error| self.cannot_listen(&error))?,
             config_file: identity(&context.config_file()),
             plugins_dir: identity(&context.plugins_dir()),
+            database: context.database().map(digest::of_bytes),
         };
         let published = address.publish(&context.state_dir());
         let published = published.map_err(|error| Failure::io("cannot record the server's address", error))?;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use tokio::io::{AsyncRead, AsyncWrite};
+
 use super::Host;
 use crate::{
-    Approval, Decision, Error, ErrorCode, Grant, GrantRequest, Identity, Result, Role, Timestamp, Token, digest,
+    Approval, Decision, Error, ErrorCode, Grant, GrantRequest, Identity, Result, Role, Timestamp, Token, Transfer,
+    digest,
     model::{check_name, new_secret},
 };
 
@@ -85,6 +88,26 @@ impl Approver {
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Identity>> {
         let token = self.host.shared.engine.journal.token(&digest::of_bytes(secret)).await?;
         Ok(token.map(|token| Identity::new(token.name, token.role)))
+    }
+
+    /// Writes the whole journal, as it is at one instant, as JSON lines: runs with their events,
+    /// approvals and idempotency keys, grants, and the hashes of named tokens.
+    pub async fn export(&self, out: impl AsyncWrite + Unpin) -> Result<Transfer> {
+        self.host.shared.engine.export(out, false).await
+    }
+
+    /// As [`export`](Self::export), with the secrets in the requests of runs that have not ended.
+    /// Without them, such a run cannot go on after an import.
+    pub async fn export_with_secrets(&self, out: impl AsyncWrite + Unpin) -> Result<Transfer> {
+        self.host.shared.engine.export(out, true).await
+    }
+
+    /// Adds an export to the journal, all or nothing, and leaves alone whatever the journal has already.
+    ///
+    /// Its source may have gone on since. So a run that was queued or under way fails with
+    /// `interrupted`, and one that waited at the gate has its approval marked [`imported`](Approval::imported).
+    pub async fn import(&self, export: impl AsyncRead + Unpin) -> Result<Transfer> {
+        self.host.shared.engine.import(export).await
     }
 
     /// Replaces the config of a host that was given it [as a value](crate::HostBuilder::config), as an

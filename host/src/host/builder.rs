@@ -38,6 +38,10 @@ pub enum Storage {
     Sqlite,
     /// Memory: runs and approvals end with the host.
     Memory,
+    /// PostgreSQL, which hosts on several machines can share, at a URL such as
+    /// `postgres://user:password@host/database?sslmode=verify-full`.
+    #[cfg(feature = "postgres")]
+    Postgres(String),
 }
 
 impl fmt::Debug for Storage {
@@ -45,6 +49,9 @@ impl fmt::Debug for Storage {
         f.write_str(match self {
             Self::Sqlite => "Sqlite",
             Self::Memory => "Memory",
+            // The URL may hold a password.
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => "Postgres",
         })
     }
 }
@@ -131,6 +138,7 @@ impl HostBuilder {
         let (state_dir, scratch) = self.prepare_state_dir()?;
         let journal = journal::open(&self.storage, &state_dir).await?;
         let (secrets, notices) = (Arc::<Secrets>::default(), Arc::<Notices>::default());
+        secrets.set("database", journal::secrets_of(&self.storage));
         let (sources, plugins) = self.sources(&state_dir, &secrets);
         let runtimes = Runtimes::start(sources, plugins, secrets.clone(), notices.clone()).await;
         let engine = Engine::start(journal, runtimes, secrets, notices.clone(), self.reach).await;

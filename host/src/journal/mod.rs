@@ -9,27 +9,38 @@
 //! Anyone else speaks to a run through its [`Inbox`]: they decide an approval or ask to cancel, and
 //! make the run *due*. An approval's expiry and its owner's death make it due too.
 
+#[cfg(feature = "postgres")]
+mod postgres;
 mod rows;
+mod sql;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 use std::{collections::BTreeSet, fmt::Display, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use serde_json::Value;
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, mpsc};
 
 pub(crate) use self::rows::{
     Backlog, Commit, Committed, Creation, GrantUse, Hold, Idempotency, Inbox, Signal, Stored, Verdict,
 };
+pub(crate) use self::transfer::{Exported, ExportedRun, Import};
 use crate::{
     Approval, ApprovalFilter, ApprovalPage, DecisionRecord, Error, ErrorCode, Event, Grant, Run, RunFilter, RunPage,
     Storage, Timestamp, Token,
 };
 
-/// A page of runs, approvals or events ends early once it is this large.
+/// A page of runs or approvals ends early once it is this large.
 const PAGE_BYTES: usize = 4 << 20;
+
+/// Every slow reader holds a page of events, so those are smaller.
+const EVENT_PAGE_BYTES: usize = 64 << 10;
+
+/// Few enough to hold up no run that shares the commit.
+const PRUNED_AT_ONCE: u32 = 200;
 
 pub(crate) type Result<T> = std::result::Result<T, Unavailable>;
 
@@ -41,6 +52,10 @@ pub(crate) struct Unavailable(String);
 impl Unavailable {
     fn because(reason: impl Display) -> Self {
         Self(reason.to_string())
+    }
+
+    fn stopped() -> Self {
+        Self::because("the host has stopped")
     }
 }
 
@@ -123,6 +138,10 @@ pub(crate) trait Journal: Send + Sync {
     async fn observations(&self, prefix: &str) -> Result<Vec<(String, Value)>>;
     /// Deletes some of what ended before `cutoff`, and says whether there may be more.
     async fn prune(&self, cutoff: Timestamp) -> Result<bool>;
+    /// Sends all that it holds at one instant, but for observations. It stops if `out` is closed.
+    async fn export(&self, out: mpsc::Sender<Exported>) -> Result<()>;
+    /// Takes all of the steps or none, and gives the number of items that it had already.
+    async fn import(&self, steps: mpsc::Receiver<Import>) -> Result<u64>;
     /// Parks whatever this host still owns, and disconnects.
     async fn close(&self);
 }
@@ -131,5 +150,16 @@ pub(crate) async fn open(storage: &Storage, state_dir: &Path) -> crate::Result<A
     Ok(match storage {
         Storage::Sqlite => Arc::new(sqlite::Sqlite::open(Some(state_dir.to_owned())).await?),
         Storage::Memory => Arc::new(sqlite::Sqlite::open(None).await?),
+        #[cfg(feature = "postgres")]
+        Storage::Postgres(url) => Arc::new(postgres::Postgres::open(url).await?),
     })
+}
+
+/// What must never be shown of where the journal is.
+pub(crate) fn secrets_of(storage: &Storage) -> Vec<String> {
+    match storage {
+        Storage::Sqlite | Storage::Memory => Vec::new(),
+        #[cfg(feature = "postgres")]
+        Storage::Postgres(url) => postgres::secrets_in(url),
+    }
 }

@@ -34,12 +34,10 @@ pub(crate) struct Commit {
     pub changes: Vec<Change>,
 }
 
-impl Commit {
-    /// The events as one row: the last `seq`, and a line each.
-    pub(super) fn chunk(&self) -> Option<(i64, String)> {
-        let lines: Vec<&str> = self.events.iter().map(Event::json).collect();
-        Some((self.events.last()?.seq().cast_signed(), lines.join("\n")))
-    }
+/// The events as one row: the last `seq`, and a line each.
+pub(super) fn chunk(events: &[Event]) -> Option<(i64, String)> {
+    let lines: Vec<&str> = events.iter().map(Event::json).collect();
+    Some((events.last()?.seq().cast_signed(), lines.join("\n")))
 }
 
 /// The events of one row that come after `seq`.
@@ -88,6 +86,29 @@ pub(crate) enum Hold {
     },
 }
 
+/// The columns that say who has the run.
+pub(super) struct Holding<'a> {
+    pub owner: Option<&'a str>,
+    pub due_at: Option<i64>,
+    pub fingerprint: Option<&'a str>,
+    pub shared_slot: Option<&'a str>,
+}
+
+impl<'a> Holding<'a> {
+    pub(super) fn after(commit: &'a Commit, host_id: &'a str) -> Self {
+        let shared_slot = commit.shared_slots.map(|_| commit.runtime_id.as_str());
+        match &commit.hold {
+            _ if commit.finished_at.is_some() => {
+                Self { owner: None, due_at: None, fingerprint: None, shared_slot: None }
+            }
+            Hold::Keep => Self { owner: Some(host_id), due_at: None, fingerprint: None, shared_slot },
+            Hold::Park { until, fingerprint } => {
+                Self { owner: None, due_at: Some(until.millis()), fingerprint: fingerprint.as_deref(), shared_slot }
+            }
+        }
+    }
+}
+
 /// Unless it is `Recorded`, nothing was written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Committed {
@@ -133,6 +154,12 @@ pub(crate) struct Verdict {
 pub(crate) enum Signal {
     /// There is no telling what.
     Anything,
+    /// It has written this run, or has made it due.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "SQLite cannot tell what was written"))]
+    Run { run_id: String, is_due: bool, changes: Vec<Change> },
+    /// It may have found this host dead, and taken its runs.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "on SQLite a host is dead only if it is"))]
+    Dismissed,
 }
 
 /// The pending approvals, in sum.
@@ -159,6 +186,26 @@ impl GrantUse {
         !self.kinds.is_empty()
             && self.kinds.iter().all(|kind| grant.kinds.contains(kind))
             && scopes.iter().any(|(granted, wanted)| granted.as_ref() == Some(wanted))
+    }
+}
+
+impl Grant {
+    /// Whether it is neither revoked nor used up.
+    pub(super) fn is_usable(&self) -> bool {
+        self.revoked_at.is_none() && self.max_uses.is_none_or(|most| self.uses < most)
+    }
+
+    /// For one that is not usable, this is not the time of its end, which a clock that is set back could reach again.
+    pub(super) fn live_until(&self) -> Timestamp {
+        if self.is_usable() { self.expires_at } else { self.created_at }
+    }
+
+    pub(super) fn used(self) -> Self {
+        Self { uses: self.uses.saturating_add(1), ..self }
+    }
+
+    pub(super) fn revoked(self, now: Timestamp) -> Self {
+        Self { revoked_at: self.revoked_at.or(Some(now)), ..self }
     }
 }
 

@@ -26,6 +26,17 @@ const ECHO_TIME: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct Mailboxes(Mutex<HashMap<String, Arc<Mailbox>>>);
 
+impl Mailboxes {
+    /// Has the run's driver read its inbox, if it has one here.
+    pub(super) fn poke(&self, run_id: &str) {
+        self.0.lock().get(run_id).inspect(|mailbox| mailbox.poked.notify_one());
+    }
+
+    pub(super) fn poke_all(&self) {
+        self.0.lock().values().for_each(|mailbox| mailbox.poked.notify_one());
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Mailbox {
     /// The run's inbox in the journal has news.

@@ -40,6 +40,12 @@ impl Feeds {
         })
     }
 
+    /// Another host has changed this run.
+    pub(super) fn doubt(&self, run_id: &str) {
+        let feed = self.0.lock().get(run_id).and_then(Weak::upgrade);
+        feed.inspect(|feed| feed.doubt());
+    }
+
     /// Another host may have changed any run.
     pub(super) fn doubt_all(&self) {
         // Collected first: a feed that is dropped takes the lock.

@@ -19,6 +19,7 @@ mod reading;
 mod request;
 mod scrubber;
 mod sweeper;
+mod transfer;
 mod webhook;
 
 use std::{
@@ -43,6 +44,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::reading::Found;
+pub use self::transfer::Transfer;
 use self::{
     admission::GateRoom, control::Mailboxes, feeds::Feeds, lanes::Lanes, observations::Observations, webhook::Webhook,
 };

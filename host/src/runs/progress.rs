@@ -43,6 +43,9 @@ pub(super) struct Progress {
     pub hops: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub scratch_dir: Option<PathBuf>,
+    /// It came from another journal, where it may have run since. Only a person may pass it at the gate.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imported: bool,
 }
 
 /// The question asked at the gate.

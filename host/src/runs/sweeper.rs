@@ -1,5 +1,5 @@
-//! The engine's standing tasks: showing that the host lives, taking up due runs, following the
-//! catalog, and pruning.
+//! The engine's standing tasks: showing that the host lives, hearing from other hosts, taking up due
+//! runs, following the catalog, and pruning.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -8,7 +8,13 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use tokio::{sync::broadcast::error::RecvError, time::sleep};
+use tokio::{
+    sync::{
+        Notify,
+        broadcast::{Receiver, error::RecvError},
+    },
+    time::{sleep, timeout},
+};
 
 use super::{Engine, Reach};
 use crate::{
@@ -22,13 +28,16 @@ const SWEPT_AT_ONCE: u32 = 256;
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 pub(super) async fn start(engine: &Arc<Engine>) {
+    let signals = engine.journal.signals();
     // A failure here is met again, and announced, by the tasks.
     if engine.heartbeat().await.is_ok() {
         engine.sweep().await.ok();
     }
     let until_stopped = |task| engine.stopped.clone().run_until_cancelled_owned(task);
     tokio::spawn(until_stopped(engine.clone().keep_beating().boxed()));
-    tokio::spawn(until_stopped(engine.clone().keep_sweeping().boxed()));
+    let sweep_now = Arc::new(Notify::new());
+    tokio::spawn(until_stopped(engine.clone().keep_sweeping(sweep_now.clone()).boxed()));
+    tokio::spawn(until_stopped(engine.clone().keep_listening(signals, sweep_now).boxed()));
     tokio::spawn(until_stopped(engine.clone().follow_catalog().boxed()));
     if engine.reach == Reach::AllRuns {
         tokio::spawn(until_stopped(engine.clone().keep_pruning().boxed()));
@@ -61,17 +70,36 @@ impl Engine {
         }
     }
 
-    async fn keep_sweeping(self: Arc<Self>) {
-        let mut signals = self.journal.signals();
+    /// Passes on what other hosts have written.
+    async fn keep_listening(self: Arc<Self>, mut signals: Receiver<Signal>, sweep_now: Arc<Notify>) {
         loop {
-            match tokio::time::timeout(SWEEP_EVERY, signals.recv()).await {
-                Ok(Ok(Signal::Anything) | Err(RecvError::Lagged(_))) => {
+            let signal = signals.recv().await;
+            // A driver learns that it has lost its run from its inbox. A quiet one would show a stale run.
+            if matches!(signal, Ok(Signal::Dismissed) | Err(RecvError::Lagged(_))) {
+                self.mailboxes.poke_all();
+            }
+            match signal {
+                Ok(Signal::Run { run_id, is_due, changes }) => {
+                    self.feeds.doubt(&run_id);
+                    changes.into_iter().for_each(|change| self.announce(change));
+                    if is_due {
+                        self.mailboxes.poke(&run_id);
+                    }
+                }
+                Ok(Signal::Anything) | Err(RecvError::Lagged(_)) => {
                     self.feeds.doubt_all();
                     self.announce(Change::Missed);
+                    sweep_now.notify_one();
                 }
-                Ok(Err(RecvError::Closed)) => return,
-                Err(_quiet) => {}
+                Ok(Signal::Dismissed) => {}
+                Err(RecvError::Closed) => return,
             }
+        }
+    }
+
+    async fn keep_sweeping(self: Arc<Self>, sweep_now: Arc<Notify>) {
+        loop {
+            timeout(SWEEP_EVERY, sweep_now.notified()).await.ok();
             if let Err(error) = self.sweep().await {
                 self.note_storage(Some(&error));
             }

@@ -26,6 +26,9 @@ pub(crate) struct Address {
     pub socket: SocketAddr,
     pub config_file: String,
     pub plugins_dir: String,
+    /// A hash of its database URL, if it has one.
+    #[serde(default)]
+    pub database: Option<String>,
 }
 
 impl Address {

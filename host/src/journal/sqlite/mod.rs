@@ -6,18 +6,25 @@ mod presence;
 mod queries;
 mod readers;
 mod standing;
+mod transfer;
 mod writer;
 
 use std::{collections::BTreeSet, fmt::Display, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, types::Assign};
 use serde_json::Value;
-use tokio::{sync::broadcast, task::spawn_blocking};
+use tokio::{
+    sync::{broadcast, mpsc},
+    task::spawn_blocking,
+};
 
 use self::{presence::Presence, readers::Readers, writer::Writer};
-use super::{Backlog, Commit, Committed, GrantUse, Inbox, Journal, Result, Signal, Stored, Unavailable};
+use super::{
+    Backlog, Commit, Committed, Exported, GrantUse, Import, Inbox, Journal, Result, Signal, Stored, Unavailable,
+    sql::Param,
+};
 use crate::{
     Approval, ApprovalFilter, ApprovalPage, DecisionRecord, Event, Grant, Run, RunFilter, RunPage, Timestamp, Token,
     model::new_id,
@@ -227,6 +234,14 @@ impl Journal for Sqlite {
         self.write(move |db, _| standing::prune(db, cutoff)).await
     }
 
+    async fn export(&self, out: mpsc::Sender<Exported>) -> Result<()> {
+        self.read(move |db| transfer::export(db, &out)).await
+    }
+
+    async fn import(&self, steps: mpsc::Receiver<Import>) -> Result<u64> {
+        self.write(|db, _| transfer::import(db, steps)).await?
+    }
+
     async fn close(&self) {
         // If this fails, the next host does it on finding this one dead.
         self.write(ownership::dismiss).await.ok();
@@ -241,6 +256,17 @@ impl Journal for Sqlite {
 impl From<rusqlite::Error> for Unavailable {
     fn from(error: rusqlite::Error) -> Self {
         Self::because(error)
+    }
+}
+
+impl ToSql for Param {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Text(text) => text.to_sql(to),
+            Self::Integer(number) => number.to_sql(to),
+            #[cfg(feature = "postgres")]
+            Self::Texts(_) => Err(rusqlite::Error::InvalidQuery),
+        }
     }
 }
 

@@ -8,7 +8,10 @@ use serde_json::json;
 use super::Statements;
 use crate::{
     Approval, ApprovalState, DecisionRecord, Timestamp,
-    journal::{Commit, Committed, Creation, Hold},
+    journal::{
+        Commit, Committed, Creation,
+        rows::{Holding, chunk},
+    },
 };
 
 /// Holds for a run that host `?1` owns or may claim.
@@ -27,7 +30,7 @@ pub(super) fn commit(db: &Connection, host_id: &str, commit: &Commit) -> Result<
     if !is_written {
         return why_not(db, commit);
     }
-    if let Some((last_seq, lines)) = commit.chunk() {
+    if let Some((last_seq, lines)) = chunk(&commit.events) {
         db.run("INSERT INTO events VALUES (?, ?, ?)", params![commit.run_id, last_seq, lines])?;
     }
     for approval in &commit.raised {
@@ -49,29 +52,6 @@ fn lacks_shared_slot(db: &Connection, commit: &Commit) -> Result<bool> {
     let Some(slots) = commit.shared_slots else { return Ok(false) };
     let sql = "SELECT count(*) >= ?1 AND NOT coalesce(max(id = ?2), 0) FROM runs WHERE shared_slot = ?3";
     db.prepare_cached(sql)?.query_row(params![slots, commit.run_id, commit.runtime_id], |row| row.get(0))
-}
-
-/// The columns that say who has the run.
-struct Holding<'a> {
-    owner: Option<&'a str>,
-    due_at: Option<i64>,
-    fingerprint: Option<&'a str>,
-    shared_slot: Option<&'a str>,
-}
-
-impl<'a> Holding<'a> {
-    fn after(commit: &'a Commit, host_id: &'a str) -> Self {
-        let shared_slot = commit.shared_slots.map(|_| commit.runtime_id.as_str());
-        match &commit.hold {
-            _ if commit.finished_at.is_some() => {
-                Self { owner: None, due_at: None, fingerprint: None, shared_slot: None }
-            }
-            Hold::Keep => Self { owner: Some(host_id), due_at: None, fingerprint: None, shared_slot },
-            Hold::Park { until, fingerprint } => {
-                Self { owner: None, due_at: Some(until.millis()), fingerprint: fingerprint.as_deref(), shared_slot }
-            }
-        }
-    }
 }
 
 fn insert(db: &Connection, host_id: &str, commit: &Commit, creation: &Creation) -> Result<bool> {
@@ -108,7 +88,7 @@ fn insert(db: &Connection, host_id: &str, commit: &Commit, creation: &Creation) 
         db.run("INSERT INTO labels VALUES (?, ?, ?)", [key, value, &commit.run_id])?;
     }
     if let Some(request) = &creation.secret_request {
-        db.run("INSERT INTO secrets VALUES (?, zeroblob(4096), ?)", [&commit.run_id, request])?;
+        db.run("INSERT INTO secrets (run_id, request) VALUES (?, ?)", [&commit.run_id, request])?;
     }
     Ok(true)
 }

@@ -6,8 +6,9 @@ use super::Statements;
 use crate::{
     Approval, ApprovalFilter, ApprovalPage, Event, Run, RunFilter, RunPage, RunStatus, Timestamp,
     journal::{
-        Backlog, PAGE_BYTES, Result, Stored, Verdict,
+        Backlog, EVENT_PAGE_BYTES, PAGE_BYTES, Result, Stored, Verdict,
         rows::{approval_from, events_in_chunk, verdict_from},
+        sql::Listing,
     },
 };
 
@@ -36,26 +37,8 @@ pub(super) fn stored(db: &Connection, run_id: &str) -> Result<Option<Stored>> {
 }
 
 pub(super) fn runs(db: &Connection, filter: &RunFilter) -> Result<RunPage> {
-    let mut query = Conditions::default();
-    let mut labels = filter.labels.iter();
-    // A label is usually the rarest condition, so its index leads.
-    let (source, id) = match labels.next() {
-        Some((key, value)) => {
-            query.add("key = ? AND value = ?", &[key, value]);
-            ("labels CROSS JOIN runs ON id = run_id", "run_id")
-        }
-        None => ("runs", "id"),
-    };
-    for (key, value) in labels {
-        query.add("EXISTS (SELECT 1 FROM labels WHERE key = ? AND value = ? AND run_id = id)", &[key, value]);
-    }
-    query.add_some("status = ?", filter.status.map(RunStatus::as_str));
-    query.add_some("agent = ?", filter.agent.as_deref());
-    query.add_some("submitted_by = ?", filter.submitted_by.as_deref());
-    query.add_some(&format!("{id} < ?"), filter.cursor.as_deref());
-    query.add_id_part("runs", filter.id_part.as_deref());
-    let sql = format!("SELECT run, id FROM {source} WHERE {} ORDER BY {id} DESC", query.sql);
-    let (runs, next_cursor) = query.page(db, &sql, filter.page_size(), |row| run_from(db, text(row, 0)?))?;
+    let item = |row: &Row<'_>| run_from(db, text(row, 0)?);
+    let (runs, next_cursor) = page(db, "run", &Listing::of_runs(filter), filter.page_size(), item)?;
     Ok(RunPage { runs, next_cursor })
 }
 
@@ -63,8 +46,7 @@ pub(super) fn events(db: &Connection, run_id: &str, seq: u64) -> Result<Vec<Even
     let sql = "SELECT last_seq, lines FROM events WHERE run_id = ? AND last_seq > ? ORDER BY last_seq";
     let mut statement = db.prepare_cached(sql)?;
     let mut rows = statement.query(params![run_id, i64::try_from(seq).unwrap_or(i64::MAX)])?;
-    // Every slow reader holds one page, so these are smaller than others.
-    let (mut events, mut room) = (Vec::new(), PAGE_BYTES / 64);
+    let (mut events, mut room) = (Vec::new(), EVENT_PAGE_BYTES);
     while room > 0
         && let Some(row) = rows.next()?
     {
@@ -85,16 +67,8 @@ fn approval_in(row: &Row<'_>) -> Result<Approval> {
 }
 
 pub(super) fn approvals(db: &Connection, filter: &ApprovalFilter) -> Result<ApprovalPage> {
-    let mut query = Conditions::default();
-    let now = Timestamp::now().millis().to_string();
-    query.add_some("state = 'pending' AND expires_at > CAST(? AS INTEGER)", (!filter.all).then_some(&now));
-    query.add_some("run_id = ?", filter.run_id.as_deref());
-    query.add_some("submitted_by = ?", filter.submitted_by.as_deref());
-    query.add_some(if filter.newest_first { "id < ?" } else { "id > ?" }, filter.cursor.as_deref());
-    query.add_id_part("approvals", filter.id_part.as_deref());
-    let order = if filter.newest_first { "DESC" } else { "ASC" };
-    let sql = format!("SELECT asked, state, decision, id FROM approvals WHERE {} ORDER BY id {order}", query.sql);
-    let (approvals, next_cursor) = query.page(db, &sql, filter.page_size(), approval_in)?;
+    let listing = Listing::of_approvals(filter);
+    let (approvals, next_cursor) = page(db, "asked, state, decision", &listing, filter.page_size(), approval_in)?;
     Ok(ApprovalPage { approvals, next_cursor })
 }
 
@@ -115,61 +89,24 @@ fn text<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }
 
-/// A `WHERE` clause. Callers' text is only ever a parameter.
-struct Conditions {
-    sql: String,
-    values: Vec<String>,
-}
-
-impl Default for Conditions {
-    fn default() -> Self {
-        Self { sql: "TRUE".to_owned(), values: Vec::new() }
-    }
-}
-
-impl Conditions {
-    fn add(&mut self, condition: &str, values: &[&str]) {
-        self.sql = format!("{} AND {condition}", self.sql);
-        self.values.extend(values.iter().map(|&value| value.to_owned()));
-    }
-
-    fn add_some(&mut self, condition: &str, value: Option<&str>) {
-        if let Some(value) = value {
-            self.add(condition, &[value]);
+/// A listing's first rows, and the last one's id if more follow. The first of `columns` is the large one.
+fn page<T>(
+    db: &Connection,
+    columns: &str,
+    Listing { rows, id, direction }: &Listing,
+    size: u32,
+    item: impl Fn(&Row<'_>) -> Result<T>,
+) -> Result<(Vec<T>, Option<String>)> {
+    let mut statement = db.prepare_cached(&format!("SELECT {columns}, id {} ORDER BY {id} {direction}", rows.text))?;
+    let mut rows = statement.query(params_from_iter(&rows.params))?;
+    let (mut items, mut bytes, mut last_id) = (Vec::new(), 0, None);
+    while let Some(row) = rows.next()? {
+        if items.len() >= size as usize || bytes >= PAGE_BYTES {
+            return Ok((items, last_id));
         }
+        bytes += text(row, 0)?.len();
+        last_id = row.get("id")?;
+        items.push(item(row)?);
     }
-
-    fn add_id_part(&mut self, table: &str, part: Option<&str>) {
-        match part {
-            Some(whole) if whole.len() == uuid::fmt::Hyphenated::LENGTH => self.add("id = ?", &[whole]),
-            // The inner query reads the index of ids alone, which is a small part of the table.
-            Some(part) => self.add(
-                &format!("id IN (SELECT id FROM {table} WHERE instr(id, ?) = 1 OR substr(id, -length(?)) = ?)"),
-                &[part; 3],
-            ),
-            None => {}
-        }
-    }
-
-    /// The first rows of `sql`, and the last one's id if more follow. Its first column is the large one.
-    fn page<T>(
-        &self,
-        db: &Connection,
-        sql: &str,
-        size: u32,
-        item: impl Fn(&Row<'_>) -> Result<T>,
-    ) -> Result<(Vec<T>, Option<String>)> {
-        let mut statement = db.prepare_cached(sql)?;
-        let mut rows = statement.query(params_from_iter(&self.values))?;
-        let (mut items, mut bytes, mut last_id) = (Vec::new(), 0, None);
-        while let Some(row) = rows.next()? {
-            if items.len() >= size as usize || bytes >= PAGE_BYTES {
-                return Ok((items, last_id));
-            }
-            bytes += text(row, 0)?.len();
-            last_id = row.get("id")?;
-            items.push(item(row)?);
-        }
-        Ok((items, None))
-    }
+    Ok((items, None))
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
-use super::{open, writer::closed};
+use super::open;
 use crate::journal::{Result, Unavailable};
 
 const CONNECTIONS: u32 = 4;
@@ -27,7 +27,7 @@ impl Readers {
         self: &Arc<Self>,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = self.turns.clone().acquire_owned().await.map_err(|_| closed())?;
+        let turn = self.turns.clone().acquire_owned().await.map_err(|_| Unavailable::stopped())?;
         let readers = self.clone();
         let reading = spawn_blocking(move || {
             let idle = readers.idle.lock().pop();

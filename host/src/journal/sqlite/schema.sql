@@ -50,7 +50,7 @@ CREATE TABLE events (
 -- On a b-tree page, rebalancing could leave a copy behind.
 CREATE TABLE secrets (
     run_id  TEXT NOT NULL PRIMARY KEY,
-    padding BLOB NOT NULL,
+    padding BLOB NOT NULL DEFAULT (zeroblob(4096)),
     request TEXT NOT NULL
 ) STRICT;
 

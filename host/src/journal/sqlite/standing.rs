@@ -7,30 +7,24 @@ use serde_json::{Value, json};
 use super::Statements;
 use crate::{
     Grant, Timestamp, Token,
-    journal::{GrantUse, rows::first_id_at},
+    journal::{GrantUse, PRUNED_AT_ONCE, rows::first_id_at},
 };
 
-/// Few enough to hold up no run that shares the commit.
-const PRUNED_AT_ONCE: u32 = 200;
-
 pub(super) fn save_grant(db: &Connection, grant: &Grant) -> Result<()> {
-    let is_used_up = grant.max_uses.is_some_and(|most| grant.uses >= most);
-    // Not the time of its end, which a clock that is set back could reach again.
-    let live_until = if is_used_up || grant.revoked_at.is_some() { grant.created_at } else { grant.expires_at };
     let sql = "INSERT OR REPLACE INTO grants VALUES (?, ?, ?)";
-    db.run(sql, params![grant.grant_id, live_until.millis(), json!(grant).to_string()]).map(drop)
+    db.run(sql, params![grant.grant_id, grant.live_until().millis(), json!(grant).to_string()]).map(drop)
 }
 
 pub(super) fn grants(db: &Connection, now: Timestamp) -> Result<Vec<Grant>> {
     let sql = "SELECT body FROM grants INDEXED BY grants_by_life WHERE live_until > ? ORDER BY id";
     let mut grants: Vec<Grant> = bodies(db, sql, [now.millis()])?;
-    grants.retain(|grant| grant.revoked_at.is_none() && grant.max_uses.is_none_or(|most| grant.uses < most));
+    grants.retain(Grant::is_usable);
     Ok(grants)
 }
 
 pub(super) fn revoke_grant(db: &Connection, grant_id: &str, now: Timestamp) -> Result<Option<Grant>> {
     let found: Option<Grant> = bodies(db, "SELECT body FROM grants WHERE id = ?", [grant_id])?.pop();
-    let revoked = found.map(|grant| Grant { revoked_at: grant.revoked_at.or(Some(now)), ..grant });
+    let revoked = found.map(|grant| grant.revoked(now));
     revoked.map(|grant| save_grant(db, &grant).map(|()| grant)).transpose()
 }
 
@@ -39,7 +33,7 @@ pub(super) fn covering_grant(db: &Connection, wanted: &GrantUse) -> Result<Optio
 }
 
 pub(super) fn use_grant(db: &Connection, wanted: &GrantUse) -> Result<Option<Grant>> {
-    let used = covering_grant(db, wanted)?.map(|grant| Grant { uses: grant.uses.saturating_add(1), ..grant });
+    let used = covering_grant(db, wanted)?.map(Grant::used);
     used.map(|grant| save_grant(db, &grant).map(|()| grant)).transpose()
 }
 

@@ -36,7 +36,7 @@ impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Writ
 
     fn finish(self: Box<Self>, committed: &Result<()>) {
         let Self { value, reply, .. } = *self;
-        reply.send(committed.clone().and_then(|()| value.ok_or_else(closed))).ok();
+        reply.send(committed.clone().and_then(|()| value.ok_or_else(Unavailable::stopped))).ok();
     }
 }
 
@@ -65,12 +65,12 @@ impl Writer {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _place = self.room.acquire().await.map_err(|_| closed())?;
+        let _place = self.room.acquire().await.map_err(|_| Unavailable::stopped())?;
         let (reply, value) = oneshot::channel();
         self.orders
             .send(Order::Write(Box::new(Write { work: Some(work), value: None, reply })))
-            .map_err(|_| closed())?;
-        value.await.map_err(|_| closed())?
+            .map_err(|_| Unavailable::stopped())?;
+        value.await.map_err(|_| Unavailable::stopped())?
     }
 
     pub(super) async fn close(&self) {
@@ -78,10 +78,6 @@ impl Writer {
         self.orders.send(Order::Close(closing)).ok();
         closed.await.ok();
     }
-}
-
-pub(super) fn closed() -> Unavailable {
-    Unavailable::because("the host has stopped")
 }
 
 fn serve(mut connection: Connection, queue: &mpsc::Receiver<Order>, signals: &broadcast::Sender<Signal>) {

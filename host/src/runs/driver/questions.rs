@@ -48,7 +48,7 @@ impl Driver {
         let patience = instance.entry.approval_timeout;
         let draft = self.ledger.draft(ApprovalOrigin::Host, &reason, proposal, patience, Timestamp::now());
         let approval = self.showing(draft, request, &target);
-        let granted = self.granted(&approval).await;
+        let granted = if approval.imported { None } else { self.granted(&approval).await };
         self.ledger.ask_at_gate(asking, approval, granted);
         Ok(())
     }

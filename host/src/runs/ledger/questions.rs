@@ -50,7 +50,7 @@ impl Ledger {
             expires_at: now + patience,
             truncated: was_cut || reason.len() > LONGEST_REASON || proposal["truncated"] == true,
             proposal,
-            imported: false,
+            imported: self.progress.imported && origin == ApprovalOrigin::Host,
             decision: None,
         }
     }
