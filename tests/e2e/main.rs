@@ -9,3 +9,8 @@ mod plugins;
 mod programs;
 mod readiness;
 mod runs;
+mod postgres;
+mod readiness;
+mod runs;
+mod programs;
+mod transfer;

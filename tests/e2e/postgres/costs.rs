@@ -1,0 +1,83 @@
+//! What a run costs the database: the figures in docs/deployment.md. They are counts and CPU time,
+//! which a busy machine changes little.
+
+use std::{fs, time::Duration};
+
+use futures_util::future::join_all;
+use hostler_tests::Value;
+use scratch_postgres::{Database, Postgres};
+
+use super::{Cluster, request};
+
+const RUNS: usize = 600;
+
+const COLUMNS: [&str; 5] = ["commits", "statements", "WAL bytes", "stored bytes", "CPU ms"];
+
+/// The totals so far.
+fn totals(database: &Database) -> [f64; 5] {
+    let cpu = cpu_ms(database.server.pid());
+    let totals = database.sql(
+        "SELECT pg_snapshot_xmax(pg_current_snapshot()),
+             (SELECT sum(calls) FROM pg_stat_statements WHERE userid = 'hostler'::regrole),
+             pg_current_wal_insert_lsn() - '0/0',
+             (SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables)",
+    );
+    let totals: Vec<f64> = totals.split('|').map(|total| total.parse().unwrap()).chain([cpu]).collect();
+    totals.try_into().unwrap()
+}
+
+/// That of the server's processes that are alive, which its hosts' connections stay.
+fn cpu_ms(pid: u32) -> f64 {
+    let read = |pid: &str, file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let ticks_of = |stat: String| {
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        (fields[1] == pid.to_string())
+            .then(|| fields[11..13].iter().map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>())
+    };
+    let pids = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    10.0 * pids.filter_map(|pid| ticks_of(read(&pid, "stat"))).sum::<f64>()
+}
+
+async fn submit(cluster: &Cluster, agent: &str, clients: usize, runs: usize) {
+    let client = async |client: usize| {
+        for n in 0..runs / clients {
+            let [submitter, approver] = [0, 1].map(|offset| &cluster.hosts[(client + n + offset) % 3].approver);
+            let mut run: Value = submitter.submit_and_wait(request(agent, "hello")).await;
+            if run["status"] == "waiting_approval" {
+                approver.approve(&run["pendingApprovals"][0]).await;
+                run = approver.get(&format!("/v1/runs/{}?wait=60", run["runId"].as_str().unwrap())).await.ok();
+            }
+            assert_eq!(run["status"], "completed");
+        }
+    };
+    join_all((0..clients).map(client)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/postgres/run"]
+#[expect(clippy::print_stdout, reason = "the figures are for a person")]
+async fn what_a_run_costs_the_database() {
+    let cluster = Cluster::start(Postgres::with_settings("shared_preload_libraries = pg_stat_statements"), 3).await;
+    cluster.database.sql("CREATE EXTENSION pg_stat_statements");
+    submit(&cluster, "demo::agent.edit", 30, 120).await;
+
+    println!("| | {} |", COLUMNS.join(" | "));
+    measure(&cluster, "an idle host, a second", 3 * 10, tokio::time::sleep(Duration::from_secs(10))).await;
+    for (title, agent) in [("a run", "demo::agent.echo"), ("a run with an approval", "demo::agent.edit")] {
+        let alone =
+            measure(&cluster, &format!("{title}, 1 client"), RUNS / 6, submit(&cluster, agent, 1, RUNS / 6)).await;
+        let shared = measure(&cluster, &format!("{title}, 60 clients"), RUNS, submit(&cluster, agent, 60, RUNS)).await;
+        assert!(shared[0] < alone[0], "runs at the same time share commits");
+    }
+}
+
+/// Prints and gives what each of the `units` of some work costs.
+#[expect(clippy::print_stdout, reason = "the figures are for a person")]
+async fn measure(cluster: &Cluster, title: &str, units: usize, work: impl Future<Output = ()>) -> Vec<f64> {
+    let before = totals(&cluster.database);
+    work.await;
+    let after = totals(&cluster.database);
+    let costs: Vec<f64> = after.iter().zip(before).map(|(after, before)| (after - before) / units as f64).collect();
+    println!("| {title} | {} |", Vec::from_iter(costs.iter().map(|cost| format!("{cost:.1}"))).join(" | "));
+    costs
+}
