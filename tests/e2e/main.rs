@@ -14,3 +14,5 @@ mod readiness;
 mod runs;
 mod programs;
 mod transfer;
+mod readiness;
+mod runs;

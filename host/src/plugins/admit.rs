@@ -2,8 +2,7 @@
 
 use std::{
     collections::HashMap,
-    fs::{File, Metadata},
-    os::unix::fs::MetadataExt,
+    fs::File,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
     time::Duration,
@@ -17,6 +16,7 @@ use super::{
     Context, Provider, elf,
     log::one_line,
     provider::{self, Code},
+    sighting::Stamp,
     stage::Staged,
     worker::Source,
 };
@@ -47,27 +47,6 @@ pub(super) enum Fault {
 impl Rejection {
     pub(super) fn new(fault: Fault, reason: impl AsRef<str>) -> Self {
         Self { reason: one_line(reason.as_ref(), LONGEST_REASON), sha256: None, fault }
-    }
-}
-
-/// What changes whenever a file does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
-    identity: (u64, u64),
-    size: u64,
-    /// In seconds and nanoseconds since 1970. Unlike the time of modification, nobody can set it.
-    pub changed: (i64, i64),
-    pub mode: u32,
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(file: &Metadata) -> Self {
-        Self {
-            identity: (file.dev(), file.ino()),
-            size: file.len(),
-            changed: (file.ctime(), file.ctime_nsec()),
-            mode: file.mode(),
-        }
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::{OsStr, OsString},
-    fs, io,
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::{
         Arc, Once,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -22,7 +21,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Context, Provider,
-    admit::{Admission, Fault, Rejection, Stamp},
+    admit::{Admission, Fault, Rejection},
+    provider::NO_WORKERS,
+    sighting::{self, Sighting, Stamp},
     stage,
 };
 
@@ -34,15 +35,12 @@ const ABANDONED: Duration = Duration::from_secs(1);
 /// `install` and some copies delete a file before they write it again.
 const MISSING: Duration = Duration::from_millis(300);
 const RETRY: Duration = Duration::from_secs(5);
-const WRITABLE_BY_ALL: u32 = 0o002;
 
 pub(super) enum Listed {
     Usable { file: Option<String>, provider: Arc<Provider> },
     Rejected { file: String, rejection: Rejection },
 }
 
-/// What a name in the folder holds, or why it is not even read.
-type Sighting = Result<Stamp, String>;
 type Verdict = Result<Arc<Provider>, Rejection>;
 
 pub(super) struct Folder {
@@ -89,9 +87,10 @@ impl Folder {
     pub(super) async fn scan(self: &Arc<Self>) -> (Vec<Listed>, bool) {
         let Some(dir) = &self.dir else { return (Vec::new(), false) };
         let (folder, listed_dir) = (self.clone(), dir.clone());
+        let can_load = self.admission.context.executable.is_some() || self.load_here.load(Ordering::Relaxed);
         let sightings = spawn_blocking(move || {
             folder.swept.call_once(|| stage::sweep(&folder.admission.staging_dir));
-            folder.look(&listed_dir)
+            sighting::look(&listed_dir, (!can_load).then_some(NO_WORKERS))
         });
         let sightings = sightings.await.unwrap_or_else(|error| Err(error.into()));
 
@@ -151,30 +150,6 @@ impl Folder {
         *self.state.lock() = State { closed: true, ..State::default() };
     }
 
-    fn look(&self, dir: &Path) -> io::Result<BTreeMap<OsString, Sighting>> {
-        let entries = match fs::read_dir(dir) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
-            entries => entries?,
-        };
-        let refusal = if Stamp::from(&fs::metadata(dir)?).mode & WRITABLE_BY_ALL != 0 {
-            Some(format!("every user may write to its folder: run `chmod o-w {}`", dir.display()))
-        } else if self.admission.context.executable.is_none() && !self.load_here.load(Ordering::Relaxed) {
-            Some(super::provider::NO_WORKERS.to_owned())
-        } else {
-            None
-        };
-        let mut sightings = BTreeMap::new();
-        for entry in entries {
-            let entry = entry?;
-            if is_plugin_name(&entry.file_name())
-                && let Some(sighting) = sight(&entry.path())
-            {
-                sightings.insert(entry.file_name(), refusal.clone().map_or(sighting, Err));
-            }
-        }
-        Ok(sightings)
-    }
-
     fn update(
         self: &Arc<Self>,
         files: &mut BTreeMap<OsString, Tracked>,
@@ -209,10 +184,10 @@ impl Folder {
 
     /// The scan that follows throws the verdict away if the file has changed meanwhile.
     async fn judge(&self, path: PathBuf, stamp: Stamp) -> Verdict {
-        sleep(QUIET.saturating_sub(age(stamp))).await;
+        sleep(QUIET.saturating_sub(stamp.age())).await;
         let verdict = self.admission.admit(path).await;
         if verdict.as_ref().is_err_and(|rejection| rejection.fault == Fault::Unfinished) {
-            sleep(ABANDONED.saturating_sub(age(stamp))).await;
+            sleep(ABANDONED.saturating_sub(stamp.age())).await;
         }
         verdict
     }
@@ -234,34 +209,4 @@ impl Tracked {
     fn is_due(&self) -> bool {
         self.due.is_some_and(|due| due <= Instant::now())
     }
-}
-
-/// `x.so` and `x.so.1.2`, but not `.x.so`, `x.so.tmp` or `x.so~`. Other systems' libraries count,
-/// so that they are rejected with a reason.
-fn is_plugin_name(name: &OsStr) -> bool {
-    let name = name.to_string_lossy().to_lowercase();
-    let mut parts = name.rsplit('.').skip_while(|part| part.parse::<u8>().is_ok());
-    !name.starts_with(['.', '~', '#']) && matches!(parts.next(), Some("so" | "dylib" | "dll")) && parts.next().is_some()
-}
-
-fn sight(path: &Path) -> Option<Sighting> {
-    let metadata = match fs::metadata(path) {
-        Ok(metadata) => metadata,
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return None,
-        Err(error) => return Some(Err(format!("it cannot be opened ({error}): check its permissions, or its link"))),
-    };
-    let stamp = Stamp::from(&metadata);
-    Some(if !metadata.is_file() {
-        Err("it is not a regular file: put the `.so` file itself in the folder".to_owned())
-    } else if stamp.mode & WRITABLE_BY_ALL != 0 {
-        Err(format!("every user may write to it: run `chmod o-w {}`", path.display()))
-    } else {
-        Ok(stamp)
-    })
-}
-
-fn age(stamp: Stamp) -> Duration {
-    let (seconds, nanoseconds) = stamp.changed;
-    let changed = Duration::new(seconds.try_into().unwrap_or(0), nanoseconds.try_into().unwrap_or(0));
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(changed)
 }

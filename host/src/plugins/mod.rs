@@ -14,6 +14,7 @@ mod info;
 mod library;
 mod log;
 mod provider;
+mod sighting;
 mod stage;
 mod trial;
 mod worker;

@@ -11,7 +11,9 @@ use abi_stable::{
     sabi_trait::TD_Opaque,
     std_types::{ROk, RResult, RSlice, RStr, RString},
 };
-use hostler_abi::{Answer, Call, CallBox, Endpoint, EndpointBox, Flow, Plugin, PluginBox, Root, RootRef, Sink, SinkBox};
+use hostler_abi::{
+    Answer, Call, CallBox, Endpoint, EndpointBox, Flow, Plugin, PluginBox, Root, RootRef, Sink, SinkBox,
+};
 use serde_json::{Value, json};
 
 // SAFETY: `root` returns a `RootRef`.
