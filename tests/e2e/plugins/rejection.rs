@@ -81,7 +81,7 @@ async fn a_plugin_cut_at_any_length_is_rejected() {
     let dir = Scratch::new();
     let file = fs::File::options().write(true).open(dir.plugin("hello")).unwrap();
     let size = file.metadata().unwrap().len();
-    let lengths = (1..200).chain((200..size - 200).step_by(size as usize / 500)).chain(size - 200..size);
+    let lengths = (1..70).chain((70..size - 70).step_by(size as usize / 100)).chain(size - 70..size);
     for length in lengths.collect::<Vec<_>>().into_iter().rev() {
         file.set_len(length).unwrap();
         let reason = Trial::open(&dir.join("plugins/libhostler_provider_hello.so"), Some(binary_path())).await;

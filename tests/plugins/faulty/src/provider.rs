@@ -1,13 +1,13 @@
 //! The provider. An objective that names no fault completes with the plugin's label.
 
-use std::{env, io::Read, process::Command, time::Duration};
+use std::{collections::HashSet, env, io::Read, process::Command, time::Duration};
 
 use hostler_provider_api::{
     Capability, Decision, Description, Entry, Error, Event, EventStream, Outcome, Result, Run, RunRequest, RunState,
     RunTable, RuntimeProvider, async_trait,
 };
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::{sync::watch, time::sleep};
 
 use crate::{faults, label};
 
@@ -17,13 +17,15 @@ const FAMILY: &str = "setsid sh -c 'sleep 600 >&- & echo $! $$; exec >&-; wait' 
 pub(crate) struct Faulty {
     phrase: String,
     runs: RunTable,
+    /// A run does nothing until it is in here, so that its fault never races the calls that start it.
+    followed: watch::Sender<HashSet<String>>,
 }
 
 impl Faulty {
     pub(crate) fn new(entry: Entry) -> Result<Self> {
         let text = |key| entry.settings.get(key).and_then(Value::as_str).unwrap_or_default();
         faults::commit(text("onCreate"));
-        Ok(Self { phrase: text("phrase").to_owned(), runs: RunTable::new() })
+        Ok(Self { phrase: text("phrase").to_owned(), runs: RunTable::new(), followed: watch::Sender::default() })
     }
 }
 
@@ -41,8 +43,11 @@ impl RuntimeProvider for Faulty {
         if let Some(fault) = request.objective.strip_prefix("execute:") {
             faults::commit(fault);
         }
-        let phrase = self.phrase.clone();
-        Ok(self.runs.spawn(|run| work(run, request.objective, phrase)))
+        let (phrase, mut followed) = (self.phrase.clone(), self.followed.subscribe());
+        Ok(self.runs.spawn(|run| async move {
+            followed.wait_for(|ids| ids.contains(run.id())).await.map_err(Error::failed)?;
+            work(run, request.objective, phrase).await
+        }))
     }
 
     async fn status(&self, run_id: &str) -> Result<RunState> {
@@ -54,6 +59,7 @@ impl RuntimeProvider for Faulty {
     }
 
     async fn subscribe(&self, run_id: &str) -> Result<EventStream> {
+        self.followed.send_if_modified(|ids| ids.insert(run_id.to_owned()));
         self.runs.subscribe(run_id)
     }
 
@@ -64,7 +70,7 @@ impl RuntimeProvider for Faulty {
 
 async fn work(run: Run, objective: String, phrase: String) -> Result<Outcome> {
     run.emit(Event::message(label())).await;
-    // Long enough for `execute` to have been answered, and for a replacement to land in mid-run.
+    // Long enough for a replacement to land in mid-run.
     sleep(Duration::from_millis(20)).await;
     let (fault, amount) = objective.split_once(' ').unwrap_or((&objective, ""));
     match fault {
