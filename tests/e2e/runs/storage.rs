@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hostler_tests::{Scratch, Server, eventually, json};
+use hostler_tests::{Scratch, Server, eventually, is_alive, json};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use super::{HOLD, MARK, mutating, request, script, shell};
@@ -15,6 +15,27 @@ fn limit_files(server: &Server, bytes: Option<u64>) {
     prlimit(Pid::from_raw(server.process.pid().cast_signed()), Resource::Fsize, limit).unwrap();
 }
 
+fn fill_disk(server: &Server) {
+    limit_files(server, Some(fs::metadata(server.dir.join(format!("{JOURNAL}-wal"))).unwrap().len()));
+}
+
+#[tokio::test]
+async fn a_cancel_stops_a_run_whose_events_cannot_be_recorded() {
+    let talker = script("talk", "echo $$ >pid; while sleep 0.02; do echo more; done");
+    let dir = Scratch::with_config(json!([shell([talker])]));
+    let server = Server::launch(dir.serve().after_shell("trap '' XFSZ")).await;
+    let run = server.client.submit(request("talk", "")).await;
+    let pid: u32 = eventually("the command", async || dir.read("pid").trim().parse()).await;
+    fill_disk(&server);
+    server.client.listed("notices", |notice| notice["id"] == "storage_unavailable").await;
+
+    let path = format!("/v1/runs/{}/cancel", run["runId"].as_str().unwrap());
+    server.client.post(&path, json!({})).await.refused(503, "storage_unavailable");
+    eventually("the command to end", async || !is_alive(pid)).await;
+    limit_files(&server, getrlimit(Resource::Fsize).current);
+    assert_eq!(server.client.finished(&run).await["status"], "cancelled");
+}
+
 #[tokio::test]
 async fn a_full_disk_refuses_new_runs_loses_nothing_and_heals() {
     let dir =
@@ -22,9 +43,9 @@ async fn a_full_disk_refuses_new_runs_loses_nothing_and_heals() {
     let mut server = Server::launch(dir.serve().after_shell("trap '' XFSZ")).await;
     let held = server.client.submit(request("hold", "held")).await;
     let gated = server.client.submit(request("edit", "gated")).await;
-    eventually("the first run to start", async || dir.read("marks") == "held\n").await;
+    server.client.follow(&held).await.until("run_started").await;
 
-    limit_files(&server, Some(fs::metadata(dir.join(format!("{JOURNAL}-wal"))).unwrap().len()));
+    fill_disk(&server);
     server.client.post("/v1/runs", request("mark", "refused")).await.refused(503, "storage_unavailable");
     let yes = json!({ "approved": true });
     server.approver.decide(&gated["pendingApprovals"][0], yes).await.refused(503, "storage_unavailable");

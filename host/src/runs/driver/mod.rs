@@ -278,8 +278,10 @@ impl Engagement {
         for denial in denials.into_iter().filter(|answer| !answer.approved) {
             call(&self.instance, |provider| provider.approve(&self.run_id, denial)).await.ok();
         }
-        if timeout(patience(&self.instance).max(STOP_TIME), provider.cancel(&self.run_id)).await.is_err() {
-            tracing::warn!("the runtime did not confirm that it stopped the run");
+        match timeout(patience(&self.instance).max(STOP_TIME), provider.cancel(&self.run_id)).await {
+            Ok(Ok(())) => {}
+            _ if self.instance.started.is_dead() => {}
+            _ => tracing::warn!("the runtime did not confirm that it stopped the run"),
         }
     }
 }

@@ -30,7 +30,10 @@ impl Driver {
             written
         };
         // A caller can be told that storage is unavailable. A run that was accepted has to wait.
-        let written = if self.ledger.is_new() { write().await } else { engine.patiently(None, write).await };
+        let written = match write().await {
+            Err(_) if !self.ledger.is_new() => self.outlast_outage(engine.patiently(None, write)).await,
+            written => written,
+        };
         match written {
             Ok(Committed::Recorded) => {
                 self.ledger.recorded();
@@ -47,10 +50,32 @@ impl Driver {
     /// Takes in decisions, expiries and a request to cancel.
     pub(super) async fn read_inbox(&mut self) -> Result<(), Exit> {
         let (run_id, version) = (&self.feed.run_id, self.ledger.version());
-        let inbox = self.engine.patiently(None, || self.engine.journal.inbox(run_id, version, Timestamp::now())).await;
+        let read = || self.engine.journal.inbox(run_id, version, Timestamp::now());
+        let inbox = match read().await {
+            Err(_) => self.outlast_outage(self.engine.patiently(None, read)).await,
+            inbox => inbox,
+        };
         let (answers, ending) = self.ledger.absorb(inbox.ok().flatten().ok_or(Exit::Lost)?, Timestamp::now());
         self.unsent.extend(answers);
         ending.map_or(Ok(()), |ending| Err(ending.into()))
+    }
+
+    /// Waits for the journal to come back. A cancel stops the runtime's work meanwhile.
+    async fn outlast_outage<T>(&self, retries: impl Future<Output = T>) -> T {
+        let stop_when_cancelled = async {
+            if let Some(engagement) = &self.engagement {
+                self.mailbox.cancelled.cancelled().await;
+                engagement.stop(Vec::new()).await;
+            }
+            std::future::pending().await
+        };
+        Box::pin(async {
+            tokio::select! {
+                outcome = retries => outcome,
+                never = stop_when_cancelled => never,
+            }
+        })
+        .await
     }
 
     fn show(&mut self, commit: &Commit) {
