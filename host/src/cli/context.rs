@@ -15,7 +15,7 @@ use super::{
     client::{Address, Client, Server},
     terminal::format::shell_word,
 };
-use crate::{Approver, Host, HostBuilder, Storage, digest};
+use crate::{Approver, Host, HostBuilder, Identity, Role, Storage, digest};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -118,7 +118,9 @@ impl Context {
             let hint = "Run it on the server's machine, with --dir and without --url or HOSTLER_URL.";
             return Err(Failure::invalid(format_args!("`{command}` cannot run through a server"), hint));
         }
-        self.start_own_host(Needs::Everything).await
+        let (_, approver) = self.start_own_host(Needs::Everything).await?;
+        // Its runs are submitted in the same name as those of `hostler run`.
+        Ok((approver.host_for(Identity::new(Role::Client.as_str(), Role::Client)), approver))
     }
 
     pub(super) async fn stop_own_host(&self) {

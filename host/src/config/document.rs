@@ -196,6 +196,7 @@ fn syntax_error(text: &Text, error: &ParseError) -> Malformed {
         Some('“' | '”' | '„' | '‘' | '’' | '«' | '»' | '\'') => {
             "Put keys and strings in straight double quotes (\")."
         }
+        Some('`') => "Remove the Markdown fence around the JSON.",
         Some('#') => "Start a comment with //.",
         Some('\\') => "Write a backslash in a string as \\\\.",
         _ => "Correct the JSON at or just before this place.",

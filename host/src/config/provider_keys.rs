@@ -92,9 +92,15 @@ impl ProviderKeys<'_> {
                 continue;
             };
             for field in node.fields().iter().filter(|field| unexpected.contains(&field.key)) {
-                let meant = closest(&field.key, shape.keys().chain(self.host_keys.iter().copied()));
-                let hint = meant.filter(|_| error.instance_path().is_empty()).map(did_you_mean);
-                let hint = hint.unwrap_or_else(|| "This provider does not take it. Remove it.".to_owned());
+                // A stray key is harmless, but without a misspelt `cwd` a run would land in the wrong place.
+                let hint = match closest(&field.key, shape.keys()) {
+                    _ if !error.instance_path().is_empty() => "This provider does not take it. Remove it.".to_owned(),
+                    Some(meant) => did_you_mean(meant),
+                    None => {
+                        reader.unknown_key(field, self.host_keys.iter().copied());
+                        continue;
+                    }
+                };
                 reader.error(field.at, format!("unknown key {}", quote(&field.key)), hint);
             }
         }

@@ -49,13 +49,17 @@ fn every_way_of_writing_a_file_gives_the_same_result() {
         ("a null class", edited(r#""café""#, r#""café", "mutationClass": null"#)),
         ("an empty class", edited(r#""café""#, r#""café", "mutationClass": """#)),
         ("enabled", edited(r#""id""#, r#""enabled": "true", "id""#)),
+        (
+            "keys in another order",
+            file(CLEAN.replace(r#" "giveUpMs": 7,"#, "").replace(r#""id""#, r#""giveUpMs": 7, "id""#)),
+        ),
         ("a bare array", file(format!("[{entries}]"))),
         ("keyed by id", file(format!(r#"{{"runtimes": {{"deep": {}}}}}"#, entries.replace(r#""id": "deep","#, "")))),
     ];
     let clean = file(CLEAN).resolve().report();
     assert_eq!((clean.runtimes.len(), clean.findings.len()), (1, 0));
     for (name, setup) in variants {
-        assert_eq!(setup.resolve().report(), clean, "{name}");
+        assert_eq!(json!(setup.resolve().report()).to_string(), json!(clean).to_string(), "{name}");
     }
 }
 

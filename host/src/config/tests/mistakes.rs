@@ -114,6 +114,7 @@ fn each_kind_of_bad_entry_has_its_finding() {
 fn a_harmless_unknown_key_is_only_a_warning() {
     let cases = [
         (json!([{ "type": "deepagents", "endpiont": "x" }]), "deepagents", r#"Did you mean "endpoint"?"#),
+        (json!([{ "type": "command", "command": "cat", "owner": "docs" }]), "command", "has no effect"),
         (json!([{ "type": "bare", "timeotMs": 1, "duration": 1, "label": 1 }]), "bare", r#"Did you mean "timeoutMs"?"#),
         (json!({ "runtimes": [{ "type": "fake", "requireApproval": true }], "rescan": 1 }), "fake", "rescanMs"),
     ];
@@ -126,10 +127,11 @@ fn a_harmless_unknown_key_is_only_a_warning() {
 #[test]
 fn a_malformed_file_says_where_and_why() {
     let nested = |levels: usize| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
-    let cases: [(Vec<u8>, &str); 15] = [
+    let cases: [(Vec<u8>, &str); 16] = [
         ("[\n  {\"type\": \"fake\" \"id\": 1}]".into(), "agent-runtimes.json:2:"),
         ("[{“type”: 1}]".into(), "straight double quotes"),
         (b"[\n\"caf\xE9\"]".into(), ":2:5: this is neither UTF-8"),
+        ("```json\n[]\n```".into(), "Markdown fence"),
         ("[1e999]".into(), "no JSON number"),
         ("7".into(), "expected an array of entries"),
         (r#"{"schemaVersion": 2}"#.into(), "Upgrade"),
