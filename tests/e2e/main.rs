@@ -11,3 +11,5 @@ mod programs;
 mod readiness;
 mod runs;
 mod transfer;
+mod readiness;
+mod runs;

@@ -71,7 +71,7 @@ pub(super) fn read_all(
     node: &Node,
     schema: Option<&ProviderSchema>,
 ) -> Vec<DeclaredCapability> {
-    let provider_keys = ProviderKeys { schema, place: Place::Capability, host_keys: KEYS };
+    let provider_keys = ProviderKeys::new(schema, Place::Capability, KEYS);
     let mut names = HashSet::new();
     let mut capabilities = Vec::new();
     for item in reader.items(node) {

@@ -137,8 +137,7 @@ fn declare(context: &Context<'_>, reader: &mut Reader<'_>, written: Written<'_>,
     let type_name = type_name(context, reader, written.node, fields.get("type"));
     let schema = type_name.as_deref().and_then(|name| context.schema(name));
 
-    let provider_keys = ProviderKeys { schema, place: Place::Entry, host_keys: KEYS };
-    let mut settings = provider_keys.read(reader, written.node, &fields.others);
+    let mut settings = ProviderKeys::new(schema, Place::Entry, KEYS).read(reader, written.node, &fields.others);
     if let Some(Value::String(endpoint)) = settings.get_mut("endpoint")
         && endpoint.contains("://")
         && !endpoint.contains(['?', '#'])

@@ -28,7 +28,8 @@ pub(super) fn finish(context: &Context<'_>, reading: Reading<'_>, origin: Origin
     let flags_unknown = origin == Origin::Implied { flags_unknown: true };
     let variables = named_variables(&declared, &context.variables);
     let mut shown = json!(declared);
-    let content_sha256 = digest::of_json(json!([shown, variables, implied, flags_unknown]));
+    shown.sort_all_objects();
+    let content_sha256 = digest::of_bytes(format!("{shown}{}", json!([variables, implied, flags_unknown])));
 
     let mut secrets = std::mem::take(&mut reader.secrets);
     secrets.extend(variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.clone()));
@@ -82,7 +83,9 @@ pub(super) fn finish(context: &Context<'_>, reading: Reading<'_>, origin: Origin
 
 /// Masks what the provider's schema or a key's name marks as secret.
 fn mask_fields(context: &Context<'_>, declared: &Declared, shown: &mut Value, found: &mut Found) {
-    if let Some(schema) = declared.type_name.as_deref().and_then(|name| context.schema(name)) {
+    if let Some(schema) = declared.type_name.as_deref().and_then(|name| context.schema(name))
+        && schema.has_secrets
+    {
         let shape = schema.shape(Place::Entry);
         declared.settings.keys().for_each(|key| shape.member(key).mask(&mut shown[key], found));
         let shape = schema.shape(Place::Capability);

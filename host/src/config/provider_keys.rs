@@ -5,23 +5,28 @@ use serde_json::{Map, Value};
 
 use super::{
     document::{Field, Kind, Node},
-    provider_schema::{Place, ProviderSchema, Shape},
+    provider_schema::{Place, ProviderSchema, Shape, may_hold_quoted},
     reader::Reader,
     spelling::{FLAGS, closest, did_you_mean, meant_entry_key, meant_flag, quote, same},
 };
 
 /// Reads the provider's keys at one place. `schema` is `None` when the provider is unknown.
 pub(super) struct ProviderKeys<'a> {
-    pub schema: Option<&'a ProviderSchema>,
-    pub place: Place,
+    schema: Option<&'a ProviderSchema>,
+    place: Place,
+    shape: Shape<'a>,
     /// The host's keys at that place, for suggestions.
-    pub host_keys: &'static [&'static str],
+    host_keys: &'static [&'static str],
 }
 
-impl ProviderKeys<'_> {
+impl<'a> ProviderKeys<'a> {
+    pub(super) fn new(schema: Option<&'a ProviderSchema>, place: Place, host_keys: &'static [&'static str]) -> Self {
+        Self { schema, place, shape: schema.map(|schema| schema.shape(place)).unwrap_or_default(), host_keys }
+    }
+
     /// `fields` are those of `owner` that the host did not take.
     pub(super) fn read(&self, reader: &mut Reader<'_>, owner: &Node, fields: &[&Field]) -> Map<String, Value> {
-        let shape = self.schema.map(|schema| schema.shape(self.place)).unwrap_or_default();
+        let shape = &self.shape;
         let mut settings = Map::new();
         let mut is_whole = true;
         for field in fields {
@@ -38,15 +43,18 @@ impl ProviderKeys<'_> {
                 is_whole = false;
                 continue;
             };
-            shape.member(key).unquote(&mut value);
+            if may_hold_quoted(&value) {
+                shape.member(key).unquote(&mut value);
+            }
             if settings.insert(key.to_owned(), value).is_some() {
                 reader.repeated(field);
             }
         }
+        let settings = Value::Object(settings);
         if is_whole && !reader.is_disabled {
-            self.validate(reader, owner, &shape, &settings);
+            self.validate(reader, owner, &settings);
         }
-        settings
+        if let Value::Object(settings) = settings { settings } else { Map::new() }
     }
 
     /// A provider with no schema may take any key, so only one that looks like the host's is suspect.
@@ -79,10 +87,12 @@ impl ProviderKeys<'_> {
         true
     }
 
-    fn validate(&self, reader: &mut Reader<'_>, owner: &Node, shape: &Shape<'_>, settings: &Map<String, Value>) {
+    fn validate(&self, reader: &mut Reader<'_>, owner: &Node, settings: &Value) {
         let Some(validator) = self.schema.and_then(|schema| schema.validator(self.place)) else { return };
-        let settings = Value::Object(settings.clone());
-        for error in validator.iter_errors(&settings) {
+        if validator.is_valid(settings) {
+            return;
+        }
+        for error in validator.iter_errors(settings) {
             let node = locate(owner, &error);
             let (ValidationErrorKind::AdditionalProperties { unexpected }
             | ValidationErrorKind::UnevaluatedProperties { unexpected }) = error.kind()
@@ -93,7 +103,7 @@ impl ProviderKeys<'_> {
             };
             for field in node.fields().iter().filter(|field| unexpected.contains(&field.key)) {
                 // A stray key is harmless, but without a misspelt `cwd` a run would land in the wrong place.
-                let hint = match closest(&field.key, shape.keys()) {
+                let hint = match closest(&field.key, self.shape.keys()) {
                     _ if !error.instance_path().is_empty() => "This provider does not take it. Remove it.".to_owned(),
                     Some(meant) => did_you_mean(meant),
                     None => {

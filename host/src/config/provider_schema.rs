@@ -19,6 +19,8 @@ pub(super) enum Place {
 pub(super) struct ProviderSchema {
     pub root: Option<Value>,
     validators: [OnceLock<Option<Validator>>; 2],
+    /// Whether it marks anything as secret. Most do not, which saves a walk over each entry.
+    pub has_secrets: bool,
 }
 
 /// Every subschema that may apply to one value.
@@ -30,7 +32,8 @@ pub(super) struct Shape<'a> {
 
 impl ProviderSchema {
     pub(super) fn new(root: Option<Value>) -> Self {
-        Self { root, validators: Default::default() }
+        let has_secrets = root.as_ref().is_some_and(|root| root.to_string().contains("writeOnly"));
+        Self { root, has_secrets, validators: Default::default() }
     }
 
     pub(super) fn shape(&self, place: Place) -> Shape<'_> {
@@ -147,5 +150,17 @@ impl<'a> Shape<'a> {
             *value = number.to_string().into();
         }
         mask_whole(value, found);
+    }
+}
+
+/// Whether there may be a quoted boolean or number in `value`. It is quicker than a walk of the schema.
+pub(super) fn may_hold_quoted(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            quoted_boolean(text).is_some() || text.trim_start().starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        }
+        Value::Array(items) => items.iter().any(may_hold_quoted),
+        Value::Object(fields) => fields.values().any(may_hold_quoted),
+        _ => false,
     }
 }

@@ -2,7 +2,7 @@
 //! finds every mistake.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt::Display,
     ops::RangeInclusive,
 };
@@ -111,7 +111,7 @@ impl<'a> Reader<'a> {
     /// An object's fields as written, for one whose keys are the user's own.
     pub(super) fn members<'n>(&mut self, node: &'n Node) -> Option<Vec<&'n Field>> {
         let Kind::Object(fields) = &node.kind else { return self.expected(node, "an object") };
-        let mut seen = HashSet::new();
+        let mut seen = BTreeSet::new();
         let (first, repeats): (Vec<_>, Vec<_>) = fields.iter().partition(|field| seen.insert(field.key.as_str()));
         repeats.into_iter().for_each(|field| self.repeated(field));
         Some(first)
@@ -121,7 +121,8 @@ impl<'a> Reader<'a> {
     pub(super) fn fields<'n>(&mut self, node: &'n Node, known: &[&'static str]) -> Option<Fields<'n>> {
         let mut fields = Fields { known: Vec::new(), others: Vec::new() };
         for field in self.members(node)? {
-            match known.iter().find(|key| same(&field.key, key)) {
+            let exact = known.iter().find(|key| **key == field.key);
+            match exact.or_else(|| known.iter().find(|key| same(&field.key, key))) {
                 Some(key) if fields.get_or_null(key).is_some() => self.repeated(field),
                 Some(key) => fields.known.push((key, &field.value)),
                 None => fields.others.push(field),

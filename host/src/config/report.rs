@@ -32,7 +32,6 @@ impl Config {
         let mut runtimes: Vec<_> = self.runtimes.iter().map(|entry| entry.shown.clone()).collect();
         for shown in &mut runtimes {
             redactor.json(shown);
-            shown.sort_all_objects();
         }
         ConfigReport { runtimes, findings: self.findings.clone(), sha256: self.sha256.clone() }
     }

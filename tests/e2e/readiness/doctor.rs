@@ -28,7 +28,7 @@ async fn web_server() -> u16 {
         .route("/loop", get(async || Redirect::temporary("/loop")))
         .route("/page", get(async || "<html>"))
         .route("/silent", get(pending::<()>))
-        .route("/together", get(async move || drop(barrier.wait().await)));
+        .route("/together", get(async move || Json(barrier.wait().await.is_leader())));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
     tokio::spawn(async { axum::serve(listener, app).await });
