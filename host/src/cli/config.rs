@@ -1,17 +1,14 @@
-use std::sync::Arc;
-
 use clap::Args;
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::{
-    Context, Exit, Failure, Result,
+    Context, Exit, Result,
     terminal::{
         self, Style,
         views::{self, Fields},
     },
 };
-use crate::{Catalog, ConfigReport, config, plugins::Plugins, runtimes, secrets::Secrets};
+use crate::ConfigReport;
 
 /// Check the config, and print the entries in effect with secrets masked
 ///
@@ -29,33 +26,14 @@ impl Config {
         if self.schema {
             return terminal::print_raw_json(&format!("{:#}", schema(context).await?)).map(|()| Exit::Done);
         }
-        let catalog = inspect(context).await?;
-        let report = ConfigReport { findings: catalog.findings(), ..catalog.config.report() };
+        let report = context.builder()?.config_report().await?;
         if context.json { terminal::print_json(&report) } else { print(&report, context) }?;
         Ok(if report.has_errors() { Exit::BadInput } else { Exit::Done })
     }
 }
 
-/// The config and plugins as a host would find them, with no runtime started and no state made.
-pub(super) async fn inspect(context: &Context) -> Result<Catalog> {
-    let (sources, plugins, _staging) = sources(context)?;
-    Ok(runtimes::inspect(sources, plugins).await)
-}
-
 pub(super) async fn schema(context: &Context) -> Result<Value> {
-    let (_, plugins, _staging) = sources(context)?;
-    let scan = runtimes::settled_scan(&plugins).await;
-    plugins.shutdown().await;
-    Ok(config::schema(&scan.providers.iter().map(|(name, provider)| (name.clone(), &provider.manifest)).collect()))
-}
-
-/// Plugin files are inspected as copies, which go in the temporary directory.
-fn sources(context: &Context) -> Result<(runtimes::Sources, Plugins, TempDir)> {
-    let staging = TempDir::with_prefix("hostler-");
-    let staging =
-        staging.map_err(|error| Failure::io("cannot make a temporary directory", error).hint("Check TMPDIR."))?;
-    let (sources, plugins) = context.builder()?.sources(staging.path(), &Arc::<Secrets>::default());
-    Ok((sources, plugins, staging))
+    Ok(context.builder()?.config_schema().await?)
 }
 
 fn print(report: &ConfigReport, context: &Context) -> Result<()> {

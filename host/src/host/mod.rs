@@ -3,6 +3,7 @@
 mod approver;
 mod builder;
 mod handle;
+mod offline;
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 

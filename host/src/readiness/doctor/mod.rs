@@ -10,7 +10,6 @@ mod subjects;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
-use tempfile::TempDir;
 
 pub use self::report::*;
 use super::{
@@ -19,7 +18,7 @@ use super::{
     seen::Seen,
 };
 use crate::{
-    Catalog, Error, ErrorCode, Host, HostBuilder, Result,
+    Catalog, Host, HostBuilder, Result,
     catalog::Load,
     config::{CheckKind, Config, Readiness, RuntimeEntry},
     runtimes::Inspection,
@@ -72,13 +71,8 @@ impl Host {
 impl HostBuilder {
     /// Says whether this set-up is sound, without starting a host for it.
     pub async fn doctor(&self, depth: Depth) -> Result<DoctorReport> {
-        // Plugin files are inspected as copies, and a look should leave no state behind.
-        let staging = TempDir::with_prefix("hostler-").map_err(|error| {
-            let message = format_args!("cannot make a temporary directory: {error}");
-            Error::new(ErrorCode::StorageUnavailable, message, "Check TMPDIR.")
-        })?;
         let secrets = Arc::<Secrets>::default();
-        let (sources, plugins) = self.sources(staging.path(), &secrets);
+        let (sources, plugins, _staging) = self.stateless_sources(&secrets)?;
         let inspection = Inspection::read(sources, plugins).await;
         let config = inspection.config.clone();
         let catalog = inspection.catalog(move |entry| depth == Depth::Probe && uses_discovery(entry), &secrets);
