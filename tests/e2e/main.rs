@@ -11,5 +11,3 @@ mod programs;
 mod readiness;
 mod runs;
 mod transfer;
-mod readiness;
-mod runs;
