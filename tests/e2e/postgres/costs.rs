@@ -4,7 +4,7 @@
 use std::{fs, time::Duration};
 
 use futures_util::future::join_all;
-use hostler_tests::Value;
+use hostler_tests::{Value, json};
 use scratch_postgres::{Database, Postgres};
 
 use super::{Cluster, request};
@@ -69,6 +69,18 @@ async fn what_a_run_costs_the_database() {
         let shared = measure(&cluster, &format!("{title}, 60 clients"), RUNS, submit(&cluster, agent, 60, RUNS)).await;
         assert!(shared[0] < alone[0], "runs at the same time share commits");
     }
+
+    let run = cluster.hosts[0].client.submit(request("remote::agent.review", "hold")).await;
+    let mut events = cluster.hosts[1].client.follow(&run).await;
+    events.until("tool_finished").await;
+    let id = cluster.gateway.newest_run();
+    let one_by_one = async {
+        for _ in 0..RUNS {
+            cluster.gateway.emit(&id, json!({ "type": "agent_thinking", "content": "x".repeat(100) }));
+            events.until("agent_thinking").await;
+        }
+    };
+    measure(&cluster, "a gateway's event, alone, read on another host", RUNS, one_by_one).await;
 }
 
 /// Prints and gives what each of the `units` of some work costs.

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use hostler_tests::{Api, EventStream, Signal, Value, column, eventually};
+use hostler_tests::{Api, EventStream, Signal, Value, column, eventually, json};
 use scratch_postgres::{PASSWORD, Postgres};
 use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
-    Cluster, assert_whole,
+    Cluster, RUN_TIMEOUT, assert_whole,
     load::{Load, audit},
     request,
 };
@@ -97,7 +97,7 @@ async fn a_host_that_was_paused_past_its_lease_writes_nothing_and_serves_again()
         assert_eq!(survivor.finished(&stakes.running).await["error"]["code"], "interrupted");
         survivor.finished(&stakes.queued).await;
         // The paused host's worker hears this too, so it has something stale to write.
-        gateway.emit(&stakes.remote_id, hostler_tests::json!({ "type": "agent_thinking", "content": "once" }));
+        gateway.emit(&stakes.remote_id, json!({ "type": "agent_thinking", "content": "once" }));
         survivor.follow(&stakes.remote).await.find(|event| event["content"] == "once").await;
         process.signal(Signal::CONT);
     };
@@ -110,6 +110,28 @@ async fn a_host_that_was_paused_past_its_lease_writes_nothing_and_serves_again()
     // Its command was stopped, so its one slot is free again.
     assert_eq!(paused.submit_and_wait(request("single::after", "later")).await["status"], "completed");
     audit(&cluster, &paused, &seen).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/postgres/run"]
+async fn a_host_that_wakes_past_a_stale_deadline_leaves_the_run_to_its_new_owner() {
+    let mut cluster = Cluster::start(Postgres::shared(), 2).await;
+    let [paused, survivor] = [0, 1].map(|n| cluster.hosts[n].approver.clone());
+    let run = paused.submit(request("timed::agent.review", "hold timed")).await;
+    let mut events = paused.follow(&run).await;
+    events.until("tool_finished").await;
+    let (deadline, id) = (sleep(RUN_TIMEOUT), cluster.gateway.newest_run());
+    cluster.hosts[0].process.signal(Signal::STOP);
+    // The run's clock stops while it waits for a person, which only its new owner knows.
+    cluster.gateway.emit(&id, json!({ "type": "approval_required", "approvalId": "a-1", "reason": "why" }));
+    survivor.pending_approval(&run).await;
+    deadline.await;
+
+    cluster.hosts[0].process.signal(Signal::CONT);
+    events.until("approval_required").await;
+    cluster.hosts[0].stop().await.success();
+    assert_eq!(cluster.gateway.calls("/cancel").len(), 0);
+    assert_eq!(survivor.run(&run).await["status"], "waiting_approval");
 }
 
 #[tokio::test]

@@ -5,11 +5,14 @@ mod faults;
 mod load;
 mod sharing;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use faulty_gateway::{Gateway, Generation};
 use hostler_tests::{Command, Scratch, Server, Value, json};
 use scratch_postgres::{Database, Postgres};
+
+/// That of the runtime `timed`. It is well over a lease.
+const RUN_TIMEOUT: Duration = Duration::from_secs(35);
 
 /// Hosts with the same config and tokens, and nothing else in common but the database.
 struct Cluster {
@@ -35,6 +38,8 @@ impl Cluster {
                 { "name": "hold", "command": [hold, "{objective}"] },
                 { "name": "after", "command": [note, "{objective}"] }] },
             { "id": "remote", "type": "deepagents", "endpoint": gateway.endpoint(), "limits": { "maxConcurrency": 2 } },
+            { "id": "timed", "type": "deepagents", "endpoint": gateway.endpoint(),
+              "runTimeoutMs": RUN_TIMEOUT.as_secs() * 1000 },
         ]));
         let mut cluster = Self { hosts: Vec::new(), dir, gateway, database };
         cluster.hosts = futures_util::future::join_all((0..hosts).map(|n| cluster.launch(n))).await;

@@ -101,7 +101,7 @@ impl Connection {
 
     /// Sends all of the statements before it waits for any, and gives the rows of each. Of several
     /// errors it gives the first, which is the cause of the others.
-    pub(super) async fn pipeline(&self, statements: &[&Sql]) -> Result<Vec<Vec<Row>>> {
+    pub(super) async fn pipeline(&self, statements: &[&Sql]) -> std::result::Result<Vec<Vec<Row>>, Failure> {
         let client = self.client()?;
         let mut calls: Vec<BoxFuture<'_, _>> = Vec::with_capacity(statements.len());
         for sql in statements {
@@ -126,6 +126,26 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         drop(self.client.take().map(Object::take));
+    }
+}
+
+/// Why a pipeline failed.
+pub(super) struct Failure {
+    pub error: Unavailable,
+    /// The database refused one statement's values, such as a name too long for an index.
+    pub is_bad_value: bool,
+}
+
+impl From<tokio_postgres::Error> for Failure {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let is_bad_value = error.code().is_some_and(|state| matches!(state.code().get(..2), Some("22" | "23" | "54")));
+        Self { error: error.into(), is_bad_value }
+    }
+}
+
+impl From<Unavailable> for Failure {
+    fn from(error: Unavailable) -> Self {
+        Self { error, is_bad_value: false }
     }
 }
 

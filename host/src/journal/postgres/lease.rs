@@ -53,7 +53,8 @@ impl Lease {
         left
     }
 
-    /// Also ends the leases that have run out.
+    /// Also ends the leases that have run out, and any transaction of their writers: no time-out
+    /// reaches one that stalled halfway through a statement.
     async fn renew(&self, served: Vec<String>) -> Result<()> {
         let renew = format!(
             "WITH own AS (
@@ -64,7 +65,11 @@ impl Lease {
              DELETE FROM hosts WHERE id IN (
                  SELECT id FROM hosts WHERE id != $1 AND seen_at < now() - {LEASE}
                      AND (SELECT steady_since FROM own) < now() - {LEASE}
-                 FOR UPDATE SKIP LOCKED)"
+                 FOR UPDATE SKIP LOCKED)
+             RETURNING (
+                 SELECT count(pg_terminate_backend(pid)) FROM pg_locks JOIN pg_stat_activity USING (pid)
+                 WHERE locktype = 'advisory' AND usename = current_user AND datname = current_database()
+                     AND (classid::bigint << 32 | objid::bigint) = hashtextextended(hosts.id, 0))"
         );
         self.pool.query(sql!(renew, &self.host_id, served)).await.map(drop)
     }

@@ -1,17 +1,20 @@
 //! Export and import, each on a connection of its own that may take as long as its file does.
 
+use std::time::Duration;
+
 use futures_util::TryStreamExt;
 use tokio::sync::mpsc;
+use tokio_postgres::Row;
 
 use super::{
     address::Address,
-    connection::{Connection, PATIENCE, Pool, in_time},
+    connection::{Connection, Pool, in_time},
     signals::{CHANNEL, Message},
     values::optional_text,
 };
 use crate::journal::{
     Exported, Import, Result,
-    sql::sql,
+    sql::{Sql, sql},
     transfer::{EVERYTHING, abandoned},
 };
 
@@ -19,6 +22,7 @@ const UNHURRIED: &str =
     "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET tcp_user_timeout = 0;";
 
 const SENT_AT_ONCE: usize = 64;
+const BATCH_PATIENCE: Duration = Duration::from_secs(120);
 
 async fn connect(address: &Address) -> Result<Connection> {
     Pool::new(address, 1, UNHURRIED)?.get().await
@@ -51,13 +55,18 @@ pub(super) async fn import(address: &Address, mut steps: mpsc::Receiver<Import>)
             Import::Commit => None,
         });
         let (statements, are_items): (Vec<_>, Vec<_>) = statements.unzip();
-        let answers = in_time(PATIENCE * 6, connection.pipeline(&Vec::from_iter(&statements))).await?;
+        let answers = send(&connection, &statements).await?;
         skipped += answers.iter().zip(are_items).filter(|(rows, is_item)| *is_item && rows.is_empty()).count() as u64;
         if is_last {
             let tell = sql!(format!("SELECT pg_notify('{CHANNEL}', $1)::text"), Message::Anything.to_json());
-            in_time(PATIENCE * 6, connection.pipeline(&[&tell, &sql!("COMMIT")])).await?;
+            send(&connection, &[tell, sql!("COMMIT")]).await?;
             return Ok(skipped);
         }
     }
     Err(abandoned())
+}
+
+async fn send(connection: &Connection, statements: &[Sql]) -> Result<Vec<Vec<Row>>> {
+    let send = async { connection.pipeline(&Vec::from_iter(statements)).await.map_err(|failure| failure.error) };
+    in_time(BATCH_PATIENCE, send).await
 }

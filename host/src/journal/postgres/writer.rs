@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_postgres::Row;
 
 use super::{
-    connection::{PATIENCE, Pool, in_time},
+    connection::{Failure, PATIENCE, Pool, in_time},
     values,
 };
 use crate::journal::{
@@ -84,22 +84,40 @@ async fn serve(pool: Pool, host_id: Arc<str>, mut queue: mpsc::Receiver<Job>) {
                 break;
             }
         }
-        if group.is_empty() {
-            continue;
-        }
         group.sort_by_key(|job| !matches!(job.write.target, Target::NewRun));
-        let mut answers = in_time(PATIENCE, commit(&pool, &host_id, &group)).await;
-        for Job { write, reply } in group {
-            let own = answers.as_mut().map(|answers| answers.take(write.statements.len()).collect());
-            reply.send(own.map_err(|error| error.clone())).ok();
+        // One write that the database cannot take must not keep failing the others.
+        for job in settle(&pool, &host_id, group).await {
+            settle(&pool, &host_id, vec![job]).await;
         }
     }
 }
 
+/// Commits a group and answers its jobs. If one of several has a bad value, it gives them back instead.
+async fn settle(pool: &Pool, host_id: &str, group: Vec<Job>) -> Vec<Job> {
+    if group.is_empty() {
+        return group;
+    }
+    let committed = in_time(PATIENCE, async { Ok(commit(pool, host_id, &group).await) }).await;
+    let mut answers = committed.unwrap_or_else(|too_slow| Err(too_slow.into()));
+    if group.len() > 1 && answers.as_ref().is_err_and(|failure| failure.is_bad_value) {
+        return group;
+    }
+    for Job { write, reply } in group {
+        let own = answers.as_mut().map(|answers| answers.take(write.statements.len()).collect());
+        reply.send(own.map_err(|failure| failure.error.clone())).ok();
+    }
+    Vec::new()
+}
+
 /// Gives the rows of the writes' statements.
-async fn commit(pool: &Pool, host_id: &str, group: &[Job]) -> Result<impl Iterator<Item = Vec<Row>> + use<>> {
-    // The host's own name has this wait for an earlier transaction that it has given up on.
-    let (mut names, mut runs, mut approvals) = (vec![format!("host {host_id}")], Vec::new(), Vec::new());
+async fn commit(
+    pool: &Pool,
+    host_id: &str,
+    group: &[Job],
+) -> std::result::Result<impl Iterator<Item = Vec<Row>> + use<>, Failure> {
+    // The host's own name has this wait for an earlier transaction that it has given up on, and
+    // shows which session to end with its lease.
+    let (mut names, mut runs, mut approvals) = (vec![host_id.to_owned()], Vec::new(), Vec::new());
     for Job { write, .. } in group {
         names.extend_from_slice(&write.names);
         match &write.target {

@@ -149,3 +149,30 @@ async fn a_free_shared_slot_goes_to_the_oldest_run_that_is_asking() {
     asked("now() - interval '1 hour'");
     younger.record(&*busy).await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/postgres/run"]
+async fn the_locks_of_a_stalled_writer_end_with_its_lease() {
+    let place = Place::postgres();
+    let (stalled, survivor) = (place.open().await, place.open().await);
+    let step = Step::first().record(&*stalled).await;
+    let url = place.database.as_ref().unwrap().url();
+    let (writer, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    let locks = "BEGIN; SELECT pg_advisory_xact_lock(hashtextextended(owner, 0)) FROM hostler.runs FOR UPDATE";
+    writer.batch_execute(locks).await.unwrap();
+
+    place.outlive(&*survivor, step.id()).await;
+    assert!(writer.batch_execute("COMMIT").await.is_err());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/postgres/run"]
+async fn a_write_that_the_database_refuses_fails_alone() {
+    let place = Place::postgres();
+    let journal = &*place.open().await;
+    let too_long_for_an_index = (0..200).map(|n| crate::digest::of_bytes([n])).collect();
+    let steps = [Step::first(), Step::first().showing(|run| run.agent = too_long_for_an_index), Step::first()];
+    let outcomes = join_all(steps.iter().map(async |step| step.try_send(journal).await.ok())).await;
+    assert_eq!(outcomes, [Some(Committed::Recorded), None, Some(Committed::Recorded)]);
+}

@@ -212,11 +212,16 @@ impl Driver {
     async fn end(&mut self, mut ending: Ending, fields: Map<String, Value>) -> Result<(), Exit> {
         self.scrubber.ending(&mut ending);
         self.measure(&ending);
+        // After a pause, a time-out or a lost stream may be old news of a run that another host has attached.
+        let may_be_anothers = matches!(ending, Ending::Failed(_)) && self.ledger.progress().checkpoint.is_some();
         self.ledger.end(ending, fields, Timestamp::now());
         let (ticket, denials) = (self.ticket.take(), std::mem::take(&mut self.unsent));
         let engagement = self.engagement.take();
+        if may_be_anothers {
+            self.record(Hold::Keep).await?;
+        }
         // Side by side, so that a run can be stopped while the journal is away.
-        let (recorded, ()) = tokio::join!(self.record(Hold::Keep), async {
+        let (recorded, ()) = tokio::join!(self.record_changes(), async {
             if let Some(engagement) = engagement.as_ref().filter(|engagement| !engagement.is_over) {
                 engagement.stop(denials).await;
             }
