@@ -40,6 +40,22 @@ impl Template {
         matches!(self.0.first(), Some(Part::Literal(text)) if text.starts_with('-'))
     }
 
+    /// Whether a caller's value would finish an option's name, as in `-{objective}` or `--no-{arguments.x}`.
+    fn leaves_option_unnamed(&self) -> bool {
+        let mut fixed = String::new();
+        for part in &self.0 {
+            match part {
+                Part::Literal(text) => fixed.push_str(text),
+                // It is one of the capability's own words.
+                Part::Operation => fixed.push_str("run"),
+                Part::Objective | Part::Argument(_) => {
+                    return fixed == "-" || fixed.strip_prefix("--").is_some_and(|name| name.chars().all(is_in_name));
+                }
+            }
+        }
+        false
+    }
+
     fn fill(&self, request: &RunRequest) -> Result<String, String> {
         let mut filled = String::new();
         for part in &self.0 {
@@ -65,13 +81,17 @@ impl Template {
 
 impl Part {
     fn named(name: &str) -> Option<Self> {
-        let is_name = |key: &&str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+        let is_name = |key: &&str| !key.is_empty() && key.chars().all(is_in_name);
         match name {
             "objective" => Some(Self::Objective),
             "operation" => Some(Self::Operation),
             _ => name.strip_prefix("arguments.").filter(is_name).map(|key| Self::Argument(key.to_owned())),
         }
     }
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || "_-.".contains(c)
 }
 
 /// Fills in each argument, and sees that no value becomes an option.
@@ -91,6 +111,12 @@ pub(crate) fn fill_all(
                 "argument {position} of the command would start with \"-\", and the program could take it for an \
                  option. Reword the request; or, in the config, put \"--\" before that argument or set \
                  \"allowLeadingDash\": true"
+            ));
+        }
+        if template.leaves_option_unnamed() && !dash_is_safe {
+            return Err(format!(
+                "argument {position} of the command would be an option that the request names. In the config, \
+                 write the name out, as in \"--name={{objective}}\", or set \"allowLeadingDash\": true"
             ));
         }
         dash_is_safe |= template.is_literal() && argument == "--";
@@ -137,9 +163,18 @@ mod tests {
         check(&["x", "{arguments.empty}{objective}"], "-x", Err("argument 2"));
         check(&["{arguments.empty}-rf"], "", Err("argument 1"));
         check(&["{objective}", "--"], "-x", Err("argument 1"));
-        check(&["--{arguments.empty}", "{objective}"], "-x", Err("argument 2"));
         check(&["--", "{objective}"], "-x", Ok(&["--", "-x"]));
         check(&["--text={objective}"], "-x", Ok(&["--text=-x"]));
+    }
+
+    #[test]
+    fn a_value_cannot_name_an_option() {
+        for template in ["-{objective}", "--{objective}", "--no-{objective}=1", "--{operation}{objective}"] {
+            check(&[template], "x", Err("an option that the request names"));
+        }
+        check(&["--{arguments.empty}", "{objective}"], "-x", Err("argument 1"));
+        check(&["--{operation}", "-n{arguments.n}", "- {objective}"], "x", Ok(&["--run", "-n3", "- x"]));
+        check(&["--", "-{objective}"], "x", Ok(&["--", "-x"]));
     }
 
     #[test]
