@@ -4,7 +4,7 @@ use std::io;
 
 use agent_client_protocol::{Client, ConnectTo, RawJsonRpcMessage, v1::schema::Meta};
 use futures_util::{sink, stream};
-use hostler_process::{Line, Lines, Output, cut};
+use hostler_process::{Line, Lines, Output, cut, mend_surrogates};
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, process::ChildStdin, sync::mpsc};
 
@@ -45,6 +45,7 @@ async fn write(mut stdin: ChildStdin, mut unread: mpsc::Receiver<String>) {
 
 /// The line, if it is a message of the protocol and not the agent's logging.
 fn message(Line { text, truncated }: Line) -> io::Result<Option<String>> {
+    let text = mend_surrogates(text.trim_start_matches('\u{feff}'));
     if serde_json::from_str::<RawJsonRpcMessage>(&text).is_err() {
         if truncated && text.starts_with('{') {
             return Err(io::Error::other("it sent a message of over 16 MiB"));
@@ -53,7 +54,7 @@ fn message(Line { text, truncated }: Line) -> io::Result<Option<String>> {
         return Ok(None);
     }
     if !truncated {
-        return Ok(Some(text));
+        return Ok(Some(text.into_owned()));
     }
     let mut message: Value = serde_json::from_str(&text)?;
     if let Some(Value::Object(params)) = message.get_mut("params") {

@@ -22,7 +22,7 @@ mod watchdog;
 pub use child::{Child, Exit, Process, STOP_TIME};
 pub use invocation::Invocation;
 pub use keys::{Keys, Words, schema};
-pub use lines::{Line, Lines};
+pub use lines::{Line, Lines, mend_surrogates};
 pub use offers::{Offer, Offers};
 pub use output::Output;
 pub use program::Program;

@@ -59,6 +59,16 @@ async fn a_no_with_continue_refuses_only_that_call() {
 }
 
 #[tokio::test]
+async fn a_request_with_half_a_character_is_still_asked() {
+    let mut message = ask(1, remove(), &ALL_OPTIONS)["send"].take();
+    message["jsonrpc"] = "2.0".into();
+    let line = message.to_string().replace("Remove it", r"Remove \ud83d");
+    let (question, ended, _) = decide(vec![json!({ "print": line })], yes()).await;
+    assert_eq!(question.fields["proposal"]["summary"], "Remove \u{fffd}");
+    assert_eq!(ended.content(), "went on");
+}
+
+#[tokio::test]
 async fn an_always_is_never_picked() {
     let steps = vec![ask(1, remove(), &ALL_OPTIONS[..2])];
     let (_, ended, answers) = decide(steps.clone(), yes()).await;

@@ -76,6 +76,7 @@ async fn a_failure_has_the_programs_own_reason() {
     for (script, expected) in [
         (r#"echo '{"type":"run_failed","error":"no model"}'"#, "no model"),
         (r#"echo '{"type":"run_failed","error":{"code":"run_lost","message":"no model"}}'"#, "no model"),
+        (r#"printf '%s\n' '{"type":"run_failed","error":"no \ud83d"}'"#, "no \u{fffd}"),
         (r#"echo '{"type":"run_completed"}'; exit 4"#, "the program exited with code 4"),
         (&format!("{ASK}; echo oops >&2; exit 5"), "the program exited with code 5: oops"),
     ] {
