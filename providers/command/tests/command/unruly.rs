@@ -102,13 +102,14 @@ async fn one_that_nobody_listens_to_ends_at_shutdown() {
     assert!(!runtime.any_alive("pid").await);
 }
 
-/// Runs itself in a second process, which starts the child and is then killed.
+/// Runs itself in a second process, which starts a child and a grandchild and is then killed.
 #[tokio::test]
 async fn one_whose_parent_is_killed() {
     const PID_FILE: &str = "HOSTLER_TEST_PID_FILE";
     if let Ok(pid_file) = env::var(PID_FILE) {
-        let runtime =
-            runtime(json!({ "command": ["sh", "-c", "echo $$ > \"$0\"; exec sleep 600", pid_file], "cwd": "/" }));
+        // The objective is written once the group is known, so the kill cannot come before that.
+        let script = "read -r objective; sleep 600 & echo $$ $! > \"$0\"; wait";
+        let runtime = runtime(json!({ "command": ["sh", "-c", script, pid_file], "cwd": "/" }));
         fs::remove_dir(runtime.dir()).unwrap();
         runtime.run(request("")).await;
     }
@@ -119,9 +120,9 @@ async fn one_whose_parent_is_killed() {
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
-    let pid = outer.file("pid").await;
-    assert!(is_alive(pid.trim()));
+    let pids = outer.file("pid").await;
+    assert!(pids.split_whitespace().all(is_alive));
     parent.kill().unwrap();
     parent.wait().unwrap();
-    until(|| (!is_alive(pid.trim())).then_some(())).await;
+    until(|| (!pids.split_whitespace().any(is_alive)).then_some(())).await;
 }
