@@ -54,6 +54,7 @@ async fn bad_input_is_refused_and_nothing_is_overwritten() {
     for (arguments, says) in [
         (&["new", "taken"][..], "already exists"),
         (&["new", "Two Words"], "cannot name a provider"),
+        (&["new", "api"], "the crate name of its dependency"),
         (&["new", "fine", "--api-path", "taken"], "is not the crate hostler-provider-api"),
         (&["check", "missing.so"], "is not a file"),
         (&["check", hello.to_str().unwrap(), "--entry", "[1"], "--entry cannot be read"),
@@ -62,6 +63,14 @@ async fn bad_input_is_refused_and_nothing_is_overwritten() {
         assert!(refusal.contains(says), "{refusal}");
     }
     assert!(dir.read("taken/Cargo.toml") == "mine" && !dir.join("fine").exists());
+}
+
+#[tokio::test]
+async fn a_new_crate_has_the_source_of_the_example_plugin() {
+    let dir = Scratch::new();
+    dir.hostler(["plugin", "new", "hello"]).run().await.success();
+    let example = include_str!("../../../examples/hello-provider/src/lib.rs");
+    assert_eq!(dir.read("hello/src/lib.rs"), example, "copy the example to host/src/cli/plugin/lib.rs.in");
 }
 
 /// Runs each `sh` block, applies each `diff` block, and finds each `text` block in the last output.

@@ -11,7 +11,7 @@ use crate::cli::{
     terminal::{self, format::shell_word},
 };
 
-/// A link to the example plugin, so that the build and its tests keep it working.
+/// A copy of the example plugin, which is built and tested. A test keeps the two alike.
 const SOURCE: &str = include_str!("lib.rs.in");
 const EXAMPLE_NAME: &str = "hello";
 
@@ -30,6 +30,10 @@ pub(super) struct New {
 impl New {
     pub(super) fn run(self, context: &Context) -> Result {
         let (directory, name) = (&self.directory, self.name()?);
+        if name == "api" {
+            let problem = "a provider named \"api\" would have the crate name of its dependency, hostler-provider-api";
+            return Err(Failure::invalid(problem, "Pick another name."));
+        }
         let api_path = self.api_path()?;
         if fs::read_dir(directory).map_or(directory.exists(), |mut files| files.next().is_some()) {
             return Err(Failure::invalid(format_args!("{} already exists", directory.display()), "Pick another name."));
