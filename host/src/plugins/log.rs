@@ -1,6 +1,7 @@
 //! What plugins print and log, on its way into the host's log.
 
 use std::{
+    mem,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -42,11 +43,21 @@ pub(super) struct Log {
     secrets: Arc<Secrets>,
     second_began: Instant,
     lines_this_second: u32,
+    /// The end of what was printed, while it could be the start of a secret.
+    carried: String,
+    is_mid_line: bool,
 }
 
 impl Log {
     pub(super) fn new(name: &str, secrets: Arc<Secrets>) -> Self {
-        Self { name: name.to_owned(), secrets, second_began: Instant::now(), lines_this_second: 0 }
+        Self {
+            name: name.to_owned(),
+            secrets,
+            second_began: Instant::now(),
+            lines_this_second: 0,
+            carried: String::new(),
+            is_mid_line: false,
+        }
     }
 
     /// Takes a [`LogLine`].
@@ -62,12 +73,16 @@ impl Log {
         }
     }
 
-    /// Takes a line of a worker's stdout or stderr, and returns it as it was logged.
-    pub(super) fn printed(&mut self, line: &[u8]) -> Option<String> {
-        if line.trim_ascii().is_empty() || !self.admits() {
+    /// Takes a line of a worker's stdout or stderr, or a piece of a long one, and returns it as it was logged.
+    pub(super) fn printed(&mut self, piece: &[u8]) -> Option<String> {
+        let is_rest = mem::replace(&mut self.is_mid_line, !piece.ends_with(b"\n"));
+        // A secret such as a private key spans lines, so those that are dropped are searched too.
+        let mut line = String::from_utf8_lossy(piece).into_owned();
+        self.secrets.standing().piece(&mut self.carried, &mut line);
+        if is_rest || line.trim_ascii().is_empty() || !self.admits() {
             return None;
         }
-        let text = self.clean(&String::from_utf8_lossy(line.trim_ascii_end()));
+        let text = self.clean(line.trim_ascii_end());
         self.write(Level::INFO, "output", &text);
         Some(text)
     }

@@ -124,6 +124,17 @@ async fn what_a_plugin_prints_and_logs_reaches_the_log_without_secrets() {
 }
 
 #[tokio::test]
+async fn a_printed_secret_of_several_lines_stays_out_of_the_log() {
+    let lines = ["-----BEGIN KEY-----", "c2Vjb25kIGxpbmU=", "", "dGhpcmQ=", "-----END KEY-----"];
+    let server = Server::start_in(&directory(json!({ "phrase": lines.join("\n") }))).await;
+    assert_eq!(server.client.submit_and_wait(fault("print")).await["status"], "completed");
+    server.process.prints("the rest are dropped").await;
+    let log = server.log();
+    assert!(log.contains("printed [redacted]") && log.contains("complained [redacted]"));
+    assert_eq!(lines.iter().find(|line| !line.is_empty() && log.contains(*line)), None);
+}
+
+#[tokio::test]
 async fn a_plugins_schema_checks_and_masks_its_keys() {
     let dir = directory(json!({ "phrase": PHRASE }));
     let config = dir.hostler(["config", "--json"]).run().await.success().stdout;

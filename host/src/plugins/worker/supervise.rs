@@ -144,14 +144,13 @@ async fn unanswered(link: &Link, mut patience: watch::Receiver<Option<Duration>>
 async fn log_output(output: pipe::Receiver, mut log: Log) -> String {
     let mut output = BufReader::with_capacity(4 << 10, output);
     let mut last = VecDeque::new();
-    let (mut line, mut at_start) = (Vec::new(), true);
+    let mut line = Vec::new();
     while let io::Result::Ok(1..) = (&mut output).take(log::LONGEST_SEARCHED as u64).read_until(b'\n', &mut line).await
     {
-        if at_start && let Some(text) = log.printed(&line).filter(|text| !is_backtrace(text)) {
+        if let Some(text) = log.printed(&line).filter(|text| !is_backtrace(text)) {
             last.push_back((Instant::now(), log::one_line(&text, 200)));
             last.drain(..last.len().saturating_sub(LAST_WORDS));
         }
-        at_start = line.ends_with(b"\n");
         line.clear();
     }
     let recent = last.into_iter().filter(|(at, _)| at.elapsed() < LAST_WORDS_AGE);
