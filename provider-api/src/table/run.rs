@@ -6,7 +6,10 @@ use futures_util::{FutureExt, stream};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{Notify, oneshot};
+use tokio::{
+    sync::{Notify, oneshot},
+    task::yield_now,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::log::Log;
@@ -101,6 +104,10 @@ impl Run {
     /// Adds an event. It waits while the host is a megabyte behind, and does nothing once the run
     /// has ended. A final event ends the run.
     pub async fn emit(&self, event: Event) {
+        // An ended run never waits for room, and a task that emits in a loop would keep the thread.
+        if self.has_ended() {
+            return yield_now().await;
+        }
         loop {
             let consumed = self.0.consumed.notified();
             if self.has_room() {
@@ -171,8 +178,6 @@ impl Run {
         }
         if event.kind.is_final() {
             state.ended = true;
-            // Whoever cancelled knows the end, and may never subscribe.
-            state.end_was_read = event.kind == EventKind::RunCancelled && self.0.cancelled.is_cancelled();
             state.questions.clear();
             if let Some(session) = state.session.take() {
                 event = event.with("session", session);
@@ -225,7 +230,12 @@ impl Run {
     pub(super) async fn cancel(&self) {
         self.0.cancelled.cancel();
         self.append(Event::new(EventKind::RunCancelled));
-        let has_task = self.0.state.lock().has_task;
+        let has_task = {
+            let mut state = self.0.state.lock();
+            // Whoever cancelled may never subscribe, also to a run that had ended just before.
+            state.end_was_read = true;
+            state.has_task
+        };
         if has_task {
             self.0.task_ended.cancelled().await;
         }

@@ -98,3 +98,31 @@ async fn runs_are_forgotten_only_once_their_end_was_read() {
     assert!(table.runs.lock().by_id.len() <= SMALLEST_SWEEP);
     assert_eq!(table.status(&unread.run_id).unwrap().status, RunStatus::Completed);
 }
+
+#[tokio::test]
+async fn a_task_that_goes_on_emitting_after_a_cancel_shares_the_thread() {
+    let table = RunTable::with_grace(Duration::from_secs(60));
+    let (tell, had_turn) = tokio::sync::oneshot::channel();
+    let run = table.spawn(|run| async move {
+        run.cancelled().await;
+        let neighbour = tokio::spawn(async {});
+        for _ in 0..1000 {
+            run.emit(Event::message("more")).await;
+        }
+        tell.send(neighbour.is_finished()).unwrap();
+        Ok(Outcome::Cancelled)
+    });
+    table.cancel(&run.run_id).await.unwrap();
+    assert_eq!(had_turn.await, Ok(true));
+}
+
+#[tokio::test]
+async fn runs_that_end_just_before_their_cancel_are_forgotten_too() {
+    let table = RunTable::new();
+    for _ in 0..1000 {
+        let run = table.open();
+        run.emit(Event::completed("done".into())).await;
+        table.cancel(run.id()).await.unwrap();
+    }
+    assert!(table.runs.lock().by_id.len() <= SMALLEST_SWEEP);
+}
