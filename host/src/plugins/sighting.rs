@@ -6,7 +6,7 @@ use std::{
     fs::{self, Metadata},
     io,
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -87,7 +87,16 @@ fn sight(path: &Path) -> Option<Sighting> {
         Err("it is not a regular file: put the `.so` file itself in the folder".to_owned())
     } else if stamp.mode & WRITABLE_BY_ALL != 0 {
         Err(format!("every user may write to it: run `chmod o-w {}`", path.display()))
+    } else if let Some(folder) = open_folder_behind(path) {
+        Err(format!("every user may write to the folder that it links to: run `chmod o-w {}`", folder.display()))
     } else {
         Ok(stamp)
     })
+}
+
+/// Whoever may write to the folder of a link's target can put other code there.
+fn open_folder_behind(link: &Path) -> Option<PathBuf> {
+    let target = link.is_symlink().then(|| link.canonicalize())?.ok()?;
+    let folder = target.parent()?;
+    (fs::metadata(folder).ok()?.mode() & WRITABLE_BY_ALL != 0).then(|| folder.to_owned())
 }

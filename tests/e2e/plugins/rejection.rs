@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{PermissionsExt, symlink},
     process::Command,
 };
 
@@ -98,6 +98,20 @@ async fn what_every_user_may_write_is_rejected() {
         fs::set_permissions(server.dir.join(path), Permissions::from_mode(closed)).unwrap();
     }
     load.finish().await;
+}
+
+#[tokio::test]
+async fn a_link_is_rejected_if_every_user_may_write_to_its_targets_folder() {
+    let dir = Scratch::new();
+    let target = dir.write("elsewhere/hello.so", fs::read(plugin_path("hello")).unwrap());
+    fs::create_dir_all(dir.join("plugins")).unwrap();
+    symlink(target, dir.join("plugins/link.so")).unwrap();
+    for (mode, state) in [(0o777, "rejected"), (0o755, "loaded")] {
+        fs::set_permissions(dir.join("elsewhere"), Permissions::from_mode(mode)).unwrap();
+        let listed = dir.hostler(["plugins", "--json"]).run().await.json();
+        let link = listed["plugins"].as_array().unwrap().iter().find(|plugin| plugin["file"] == "link.so").unwrap();
+        assert_eq!(link["state"], state, "{link:#}");
+    }
 }
 
 #[tokio::test]
