@@ -132,7 +132,7 @@ fn stage(path: &Path, dir: &Path) -> Result<Staged, Rejection> {
     if stamp()? != before {
         return Err(Rejection::new(Fault::Passing, "it changed while it was read: finish writing it"));
     }
-    elf::check(&staged.file).map_err(unfinished)?;
+    elf::check(&staged.file.lock()).map_err(unfinished)?;
     Ok(staged)
 }
 

@@ -11,6 +11,7 @@ use serde::de::IgnoredAny;
 use tokio::{
     runtime::Handle,
     sync::{OnceCell, oneshot},
+    task::spawn_blocking,
     time::timeout,
 };
 
@@ -79,6 +80,7 @@ impl Provider {
     /// Makes an instance, within the entry's time-out. `None` is the default isolation.
     pub(crate) async fn start(self: &Arc<Self>, entry: Entry, isolation: Option<Isolation>) -> api::Result<Started> {
         let start = async {
+            self.restore_copy().await?;
             match (isolation, &self.executable, &self.code) {
                 (Some(Isolation::InProcess), ..) => self.start_here(&entry).await,
                 (_, Some(executable), _) => self.start_in_worker(executable, &entry).await,
@@ -96,6 +98,16 @@ impl Provider {
         let limit = entry.timeout().max(LEAST_PATIENCE);
         timeout(limit, start).await.unwrap_or_else(|_| {
             Err(Error::crashed(format_args!("the provider did not start within {} ms", limit.as_millis())))
+        })
+    }
+
+    async fn restore_copy(&self) -> api::Result<()> {
+        let Code::File(staged) = self.code.clone() else { return Ok(()) };
+        let restored = spawn_blocking(move || staged.restore()).await.unwrap_or_else(|error| Err(error.into()));
+        restored.map_err(|error| {
+            self.not_loaded(&format!(
+                "its staged copy is gone and cannot be made again ({error}): let the host write to the state directory"
+            ))
         })
     }
 

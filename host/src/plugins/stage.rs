@@ -10,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -20,36 +21,28 @@ const TRIES: usize = 10;
 pub(super) struct Staged {
     pub path: PathBuf,
     pub sha256: String,
-    pub file: File,
+    pub file: Mutex<File>,
 }
 
 impl Staged {
     pub(super) fn copy(source: &File, dir: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-        for _ in 0..TRIES {
-            let mut copy = NamedTempFile::new_in(dir)?;
-            if !hold(copy.as_file())? {
-                continue;
-            }
-            let sha256 = copy_and_hash(source, &mut copy)?;
-            let path = std::path::absolute(dir.join(format!("{sha256}.so")))?;
-            match copy.persist_noclobber(&path) {
-                Ok(file) => return Ok(Self { path, sha256, file }),
-                Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => match File::open(&path) {
-                    Ok(file) if hold(&file)? => return Ok(Self { path, sha256, file }),
-                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-                    _ => {}
-                },
-                Err(failed) => return Err(failed.error),
-            }
+        let (path, sha256, file) = place(source, dir)?;
+        Ok(Self { path, sha256, file: Mutex::new(file) })
+    }
+
+    /// Writes the copy again if something that heeds no locks has deleted it.
+    pub(super) fn restore(&self) -> io::Result<()> {
+        let mut file = self.file.lock();
+        if let Some(dir) = self.path.parent().filter(|_| !self.path.exists()) {
+            (_, _, *file) = place(&file, dir)?;
         }
-        Err(io::Error::other("another process keeps deleting the copy"))
+        Ok(())
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        self.file.unlock().ok();
+        self.file.get_mut().unlock().ok();
         remove_if_unused(&self.path);
     }
 }
@@ -59,6 +52,29 @@ pub(super) fn sweep(dir: &Path) {
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         remove_if_unused(&entry.path());
     }
+}
+
+/// Returns the copy's path, its hash, and the file, held.
+fn place(source: &File, dir: &Path) -> io::Result<(PathBuf, String, File)> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    for _ in 0..TRIES {
+        let mut copy = NamedTempFile::new_in(dir)?;
+        if !hold(copy.as_file())? {
+            continue;
+        }
+        let sha256 = copy_and_hash(source, &mut copy)?;
+        let path = std::path::absolute(dir.join(format!("{sha256}.so")))?;
+        match copy.persist_noclobber(&path) {
+            Ok(file) => return Ok((path, sha256, file)),
+            Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => match File::open(&path) {
+                Ok(file) if hold(&file)? => return Ok((path, sha256, file)),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            },
+            Err(failed) => return Err(failed.error),
+        }
+    }
+    Err(io::Error::other("another process keeps deleting the copy"))
 }
 
 /// Says whether the file was still there to be held.

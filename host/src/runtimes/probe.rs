@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostler_provider_api::{self as api, Description, Health};
+use hostler_provider_api::{self as api, Description, Health, PROTOCOL_VERSION};
 use tokio::time::timeout;
 
 use super::Instance;
@@ -58,6 +58,12 @@ impl Fault {
 pub(super) async fn probe(instance: &Instance, secrets: &Secrets) -> Result<Answer, Fault> {
     let provider = &instance.started.provider;
     let mut description = call(instance, "describe", provider.describe(), secrets).await?;
+    if description.protocol_version != PROTOCOL_VERSION {
+        let theirs = &description.protocol_version;
+        let reason =
+            format!("it speaks protocol {theirs:?}, and this host speaks {PROTOCOL_VERSION:?}: upgrade the host");
+        return Err(Fault::new(FaultKind::Broken, &reason, secrets));
+    }
     if description.health == Health::Unavailable {
         let reason = description.error.as_deref().unwrap_or("it reports that it is unavailable");
         return Err(Fault::new(FaultKind::Down, reason, secrets));

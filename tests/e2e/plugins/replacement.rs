@@ -164,6 +164,29 @@ async fn renaming_a_file_restarts_nothing() {
 }
 
 #[tokio::test]
+async fn a_worker_is_restarted_though_its_staged_copy_was_deleted() {
+    let server = serving(&Patchable::faulty()).await;
+    let worker = live(&server, "first").await["pid"].take();
+    fs::remove_dir_all(server.dir.join(".hostler/staged")).unwrap();
+    server.client.submit_and_wait(fault("exit")).await;
+    server.client.listed("runtimes", |runtime| runtime["state"] == "up" && runtime["pid"] != worker).await;
+    assert_eq!(staged(&server.dir), 1);
+
+    fs::remove_file(server.dir.join(FILE)).unwrap();
+    eventually("the new copy to go", async || staged(&server.dir) == 0).await;
+}
+
+#[tokio::test]
+async fn code_that_speaks_another_protocol_does_not_take_over() {
+    let faulty = Patchable::faulty();
+    let server = serving(&faulty).await;
+    live(&server, "first").await;
+    server.dir.write(FILE, faulty.labelled("protocol:2"));
+    server.process.prints("it speaks protocol").await;
+    assert_eq!(server.client.submit_and_wait(fault("fine")).await["result"]["content"], "first");
+}
+
+#[tokio::test]
 async fn hosts_that_share_a_state_directory_delete_only_copies_that_nobody_uses() {
     let mut server = serving(&Patchable::faulty()).await;
     let dir = server.dir.clone();

@@ -32,7 +32,11 @@ impl Faulty {
 #[async_trait]
 impl RuntimeProvider for Faulty {
     async fn describe(&self) -> Result<Description> {
-        Ok(Description::available("faulty", label()))
+        let mut description = Description::available("faulty", label());
+        if let Some(protocol) = label().strip_prefix("protocol:") {
+            description.protocol_version = protocol.to_owned();
+        }
+        Ok(description)
     }
 
     async fn discover_capabilities(&self) -> Result<Vec<Capability>> {
