@@ -14,6 +14,8 @@ pub(crate) struct Load {
     pub queued: u32,
     /// A moving average of its recent runs' times.
     pub run_time: Option<Duration>,
+    /// How many runs have failed on it, and so given no time.
+    pub failures: u32,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -162,6 +164,11 @@ impl Catalog {
                 "Name one of them as the request's capability.",
             )),
         }
+    }
+
+    /// Whether some capability's name or alias is in `objective`.
+    pub(crate) fn has_match_in(&self, objective: &str) -> bool {
+        !self.index.phrases(&self.runtimes).longest_in(objective).meanings.is_empty()
     }
 
     fn is_changing(&self, capability: &str) -> bool {

@@ -8,6 +8,9 @@ use crate::{
     config::{Policy, Route},
 };
 
+/// How many runs may fail on a runtime before `prefer_speed` gives up on measuring it.
+const MOST_TRIALS: u32 = 3;
+
 impl Catalog {
     pub(super) fn by_route(
         &self,
@@ -75,7 +78,11 @@ fn score(policy: Option<Policy>, view: &RuntimeView, load: &dyn Fn(&str) -> Load
         Some(Policy::PreferLocal) => f64::from(u8::from(!view.is_local())),
         Some(Policy::PreferLowCost) => entry.cost.unwrap_or(f64::INFINITY),
         Some(Policy::PreferQuality) => entry.quality.map_or(f64::INFINITY, |quality| -quality),
-        // One that was never measured goes first, or it never would be.
-        Some(Policy::PreferSpeed) => load(entry.id()).run_time.map_or(-1.0, |time| time.as_secs_f64()),
+        Some(Policy::PreferSpeed) => match load(entry.id()) {
+            Load { run_time: Some(time), .. } => time.as_secs_f64(),
+            Load { failures: MOST_TRIALS.., .. } => f64::INFINITY,
+            // One that was never measured goes first, or it never would be.
+            Load { .. } => -1.0,
+        },
     }
 }

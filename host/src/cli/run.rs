@@ -182,6 +182,9 @@ fn print_explanation(explanation: &Explanation) -> Result<()> {
         let line = Line::from(&candidate.agent) + "  " + Style::Faint.paint(&candidate.reason);
         fields.line(if index == 0 { "goes to" } else { "or else" }, line);
     }
+    if explanation.candidates.is_empty() {
+        fields.line("goes to", Style::Bad.paint("no runtime, so the run would fail with runtime_unavailable"));
+    }
     for attempt in &explanation.passed_over {
         fields.line("not to", Line::from(&attempt.runtime_id) + "  " + Style::Faint.paint(&attempt.reason));
     }

@@ -40,7 +40,10 @@ fn rule(catalog: &Catalog, request: &RunRequest) -> String {
             Some(policy) => format!("route {name:?}: healthy runtimes first, then by its policy {policy}"),
             None => format!("route {name:?}: healthy runtimes first, then its primary, then its fallbacks as listed"),
         },
-        _ => format!("a name or alias in the objective, or else defaultCapability, picks the capability; {BY_LOAD}"),
+        RunRequest { objective, .. } if catalog.has_match_in(objective) => {
+            format!("the capability's name or alias is in the objective; {BY_LOAD}")
+        }
+        _ => format!("no name or alias is in the objective, so defaultCapability applies; {BY_LOAD}"),
     }
 }
 
@@ -52,6 +55,7 @@ fn standing(view: &RuntimeView, load: Load) -> String {
         (load.queued > 0).then(|| format!("{} queued", load.queued)),
         view.entry.cost.map(|cost| format!("cost {cost}")),
         view.entry.quality.map(|quality| format!("quality {quality}")),
+        (load.failures > 0).then(|| format!("{} failed", load.failures)),
         load.run_time.map(|time| format!("runs take {time:.1?}")),
     ];
     facts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -25,6 +25,7 @@ struct Lane {
     /// By run id, which sorts by time.
     waiting: BTreeMap<String, Arc<Seat>>,
     run_time: Option<Duration>,
+    failures: u32,
 }
 
 #[derive(Default)]
@@ -76,6 +77,7 @@ impl Lanes {
             running: lane.running,
             queued: u32::try_from(lane.waiting.len()).unwrap_or(u32::MAX),
             run_time: lane.run_time,
+            failures: lane.failures,
         })
     }
 
@@ -83,6 +85,12 @@ impl Lanes {
     pub(super) fn measure(&self, runtime_id: &str, time: Duration) {
         if let Some(lane) = self.lanes.lock().get_mut(runtime_id) {
             lane.run_time = Some(lane.run_time.map_or(time, |average| average / 4 * 3 + time / 4));
+        }
+    }
+
+    pub(super) fn count_failure(&self, runtime_id: &str) {
+        if let Some(lane) = self.lanes.lock().get_mut(runtime_id) {
+            lane.failures = lane.failures.saturating_add(1);
         }
     }
 
@@ -170,6 +178,6 @@ mod tests {
         limit.store(2, Ordering::Relaxed);
         lanes.stir("demo");
         assert!(fourth.has_slot());
-        assert_eq!(lanes.load("demo"), Load { running: 2, queued: 0, run_time: None });
+        assert_eq!(lanes.load("demo"), Load { running: 2, ..Load::default() });
     }
 }

@@ -121,3 +121,15 @@ async fn an_edit_to_the_policy_reorders_the_route_and_speed_is_measured() {
     served_by(&server, "spare").await;
     assert_eq!(completed(&server.client, request()).await["runtimeId"], "spare");
 }
+
+#[tokio::test]
+async fn prefer_speed_stops_trying_a_runtime_that_only_fails() {
+    let broken = json!({ "id": "primary", "type": "command", "command": "false", "capabilities": echo() });
+    let mut config = routed(broken, fake("spare"));
+    config["routes"]["r"]["policy"] = "prefer_speed".into();
+    let server = Server::start(config).await;
+    for _ in 0..3 {
+        assert_eq!(server.client.submit_and_wait(request()).await["status"], "failed");
+    }
+    assert_eq!(completed(&server.client, request()).await["runtimeId"], "spare");
+}

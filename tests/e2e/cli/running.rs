@@ -75,8 +75,12 @@ async fn a_repeated_key_gives_the_same_run_and_labels_find_it() {
 async fn explain_names_the_agent_and_the_gate_and_runs_nothing() {
     let dir = workshop();
     let output = dir.hostler(["run", "--explain", "write this down"]).run().await.success();
-    assert_has(&output.stdout, &["shop::write", "needed first"]);
+    assert_has(&output.stdout, &["shop::write", "needed first", "the capability's name or alias is in"]);
     assert!(!dir.join(".hostler").exists() && !dir.join("written").exists());
+
+    dir.config(json!({ "runtimes": [{ "type": "fake" }], "defaultCapability": "agent.echo" }));
+    let output = dir.hostler(["run", "--explain", "anything"]).run().await.success();
+    assert_has(&output.stdout, &["defaultCapability applies", "not needed"]);
 }
 
 #[tokio::test]

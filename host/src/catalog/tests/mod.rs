@@ -85,7 +85,7 @@ fn resolve(catalog: &Catalog, request: &RunRequest) -> crate::Result<Resolution>
     catalog.resolve(request, &|id| {
         let number = |key| catalog.runtimes[id].entry.provider.settings.get(key).and_then(Value::as_u64);
         let running = number("busy").unwrap_or(0).try_into().unwrap();
-        Load { running, queued: 0, run_time: number("ms").map(Duration::from_millis) }
+        Load { running, run_time: number("ms").map(Duration::from_millis), ..Load::default() }
     })
 }
 

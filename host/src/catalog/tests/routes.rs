@@ -15,7 +15,7 @@ fn each_policy_orders_the_runtimes_and_a_stale_one_is_last() {
         { "id": "a", "endpoint": "https://localhost.example.com", "cost": 3, "ms": 50, "serves": ["x"] },
         { "id": "b", "local": false, "quality": 1, "ms": 10, "serves": ["x"] },
         { "id": "c", "endpoint": "http://[::1]:1", "cost": 0.5, "quality": 2, "ms": 90, "serves": ["x"] },
-        { "id": "d", "cost": 1, "quality": 9, "serves": ["x"] },
+        { "id": "d", "cost": 0.25, "quality": 9, "serves": ["x"] },
         { "id": "s", "seems": "stale", "cost": 0, "quality": 99, "serves": ["x"] },
     ]);
     let fallbacks = ["s", "b", "c", "d", "b"];
@@ -24,7 +24,7 @@ fn each_policy_orders_the_runtimes_and_a_stale_one_is_last() {
     let policies = [
         ("manual_only", "x/run: a"),
         ("prefer_local", "x/run: c d a b s"),
-        ("prefer_low_cost", "x/run: c d a b s"),
+        ("prefer_low_cost", "x/run: d c a b s"),
         ("prefer_quality", "x/run: d c b a s"),
         ("prefer_speed", "x/run: d b a c s"),
     ];

@@ -259,7 +259,7 @@ impl Driver {
         Ending::cancelled_by(self.mailbox.cancelled_by.get().map_or("its caller", String::as_str))
     }
 
-    /// Feeds `prefer_speed`. A failure does not count, or a runtime that fails fast would look best.
+    /// Feeds `prefer_speed`. A failure's time does not count, or a runtime that fails fast would look best.
     fn measure(&self, ending: &Ending) {
         let Some((dispatch, engagement)) = self.ledger.progress().dispatch.as_ref().zip(self.engagement.as_ref())
         else {
@@ -269,9 +269,11 @@ impl Driver {
             Ending::Failed(error) => error.code == RunErrorCode::RunTimeout,
             other => matches!(other, Ending::Completed(_)),
         };
+        let entry = &engagement.instance.entry;
         if let Some(left) = dispatch.time_left(Timestamp::now()).filter(|_| is_telling) {
-            let entry = &engagement.instance.entry;
             self.engine.lanes.measure(entry.id(), entry.run_timeout.saturating_sub(left));
+        } else if matches!(ending, Ending::Failed(_)) {
+            self.engine.lanes.count_failure(entry.id());
         }
     }
 }
