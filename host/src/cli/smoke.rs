@@ -18,8 +18,8 @@ use crate::{
 
 /// Run real work on one runtime, and write a record of it
 ///
-/// It runs each read-only capability and each `plan` once, in a throw-away directory, and writes smoke.json,
-/// smoke.md and transcript.jsonl.
+/// It runs each read-only capability once, and each mutating one's `plan`, in a throw-away directory, and
+/// writes smoke.json, smoke.md and transcript.jsonl.
 #[derive(Args)]
 pub(super) struct Smoke {
     /// The runtime's id

@@ -184,7 +184,8 @@ impl Readiness {
                     if self.check == Some(CheckKind::CommandSpawn) && self.args.is_empty() {
                         self.args = words.chain(get::<Vec<String>>(beside, "args").unwrap_or_default()).collect();
                     }
-                    if self.check == Some(CheckKind::CommandSpawn) && self.env.is_empty() {
+                    // Even `command_exists` needs it, for its `PATH`.
+                    if self.env.is_empty() {
                         self.env = get(beside, "env").unwrap_or_default();
                     }
                 }

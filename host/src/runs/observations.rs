@@ -1,6 +1,10 @@
 //! What runs show of the set-up, kept for `doctor` under the config's hash.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use serde_json::json;
@@ -8,14 +12,17 @@ use serde_json::json;
 use super::Engine;
 use crate::{Run, RunStatus, Timestamp, journal::Commit};
 
-/// What this host last wrote, so that only a change costs a write.
+/// How soon the same outcome is written again. Another host on the journal may have written over it.
+const REPEAT_AFTER: Duration = Duration::from_secs(1);
+
+/// What this host last wrote, so that most runs of a busy one cost no write.
 #[derive(Default)]
 pub(super) struct Observations(Mutex<Written>);
 
 #[derive(Default)]
 struct Written {
     config_sha256: String,
-    outcomes: HashMap<String, bool>,
+    outcomes: HashMap<String, (bool, Instant)>,
 }
 
 impl Engine {
@@ -29,8 +36,17 @@ impl Engine {
         if let Some(is_ok) = model_call {
             self.note("model".to_owned(), is_ok);
         }
-        if matches!(run.status, RunStatus::Completed | RunStatus::Failed) {
+        if matches!(run.status, RunStatus::Completed | RunStatus::Failed) && !self.is_dry_run(run) {
             self.note(format!("agent/{}", run.agent), run.status == RunStatus::Completed);
+        }
+    }
+
+    /// The `plan` of a capability that mutates says nothing of whether the change itself works.
+    fn is_dry_run(&self, run: &Run) -> bool {
+        run.operation == "plan" && {
+            let catalog = self.catalog();
+            let offer = catalog.runtimes.get(&run.runtime_id).and_then(|view| view.offers.get(&run.capability));
+            offer.is_none_or(|offer| offer.is_mutating() && offer.operations.len() > 1)
         }
     }
 
@@ -40,9 +56,9 @@ impl Engine {
         if written.config_sha256 != catalog.config.sha256 {
             *written = Written { config_sha256: catalog.config.sha256.clone(), outcomes: HashMap::new() };
         }
-        if written.outcomes.get(&subject) != Some(&is_ok) {
+        if written.outcomes.get(&subject).is_none_or(|(was_ok, at)| *was_ok != is_ok || at.elapsed() > REPEAT_AFTER) {
             let (journal, key) = (self.journal.clone(), format!("{}/{subject}", written.config_sha256));
-            written.outcomes.insert(subject, is_ok);
+            written.outcomes.insert(subject, (is_ok, Instant::now()));
             self.tasks.spawn(async move { journal.observe(key, json!({ "ok": is_ok, "at": Timestamp::now() })).await });
         }
     }

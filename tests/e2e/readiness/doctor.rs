@@ -10,7 +10,7 @@ use hostler::{
     Host,
     readiness::{Depth, ReadinessStatus},
 };
-use hostler_tests::{Scratch, Server, Value, is_alive, json};
+use hostler_tests::{Scratch, Server, Value, eventually, is_alive, json};
 use tokio::sync::Barrier;
 
 use super::{check, lines, report, valid};
@@ -229,6 +229,73 @@ async fn a_route_stands_as_the_runtime_that_it_would_use() {
     dir.config(config);
     assert_eq!(report(&dir, "doctor --probe", 1).await["findings"][0]["id"], "required_route_unavailable");
     assert_eq!(report(&dir, "doctor", 0).await["routes"][5]["status"], "configured");
+}
+
+#[tokio::test]
+async fn a_route_is_not_passed_on_a_check_that_routing_does_not_go_by() {
+    let url = format!("http://127.0.0.1:{}/models", web_server().await);
+    let models = json!({ "check": "http", "modelsUrl": url, "headers": { "Authorization": "x" } });
+    let dir = Scratch::with_config(json!({
+        "runtimes": [
+            fake("unasked", json!({ "readiness": { "check": "command_exists", "command": "sh" } })),
+            fake("listing", json!({ "readiness": models, "capabilities": ["x"] })),
+        ],
+        "routes": {
+            "a": { "primary": "unasked" },
+            "b": { "primary": "listing", "capability": "x", "requires": ["small"] },
+            "c": { "primary": "listing", "capability": "x" },
+        },
+    }));
+    let doctor = report(&dir, "doctor --probe", 0).await;
+    for (route, expected, has_runtime) in [
+        ("a", "warning capability_unknown", false),
+        ("b", "warning requires_unsatisfied", false),
+        ("c", "ready runtime_ready", true),
+    ] {
+        assert_eq!(check(&doctor, &format!("route:{route}")), expected);
+        let explained = dir.hostler(["run", "--explain", "--route", route]).run().await.success().stdout;
+        assert_eq!(explained.contains("would fail with runtime_unavailable"), !has_runtime, "{explained}");
+    }
+}
+
+#[tokio::test]
+async fn a_route_does_not_count_on_an_unchecked_runtime_that_the_server_knows_is_down() {
+    let server = Server::start(json!({
+        "runtimes": [fake("r", json!({ "available": false, "readiness": "none" }))],
+        "routes": { "a": { "primary": "r", "required": true } },
+    }))
+    .await;
+    server.client.runtime("r", "down").await;
+    assert_eq!(check(&server.client.get("/v1/doctor").await.ok(), "route:a"), "blocked no_runtime");
+}
+
+#[tokio::test]
+async fn a_command_is_looked_for_on_its_entrys_own_path() {
+    let dir = Scratch::new();
+    dir.script("mine", "cat");
+    let env = json!({ "PATH": dir.path() });
+    dir.config(json!([{ "type": "command", "command": "mine", "env": env, "readiness": "command_exists" }]));
+    assert_eq!(check(&report(&dir, "doctor", 0).await, "runtime:command"), "ready check_passed");
+}
+
+#[tokio::test]
+async fn a_servers_runs_count_again_after_another_process_saw_otherwise() {
+    let dir =
+        Scratch::with_config(json!([{ "id": "r", "type": "command", "command": "./agent", "capabilities": ["a"] }]));
+    dir.script("agent", "exit 1");
+    let server = Server::start_in(&dir).await;
+    let standing = async || check(&server.client.get("/v1/doctor").await.ok(), "capability:r::a");
+    let run_fails_and_shows = async || {
+        assert_eq!(server.client.submit_and_wait(json!({ "capability": "a" })).await["status"], "failed");
+        standing().await == "warning last_run_failed"
+    };
+    eventually("the failure to show", run_fails_and_shows).await;
+
+    dir.script("agent", "cat");
+    report(&dir, "smoke r", 0).await;
+    assert_eq!(standing().await, "ready seen_working");
+    dir.script("agent", "exit 1");
+    eventually("the failure to show again", run_fails_and_shows).await;
 }
 
 #[tokio::test]

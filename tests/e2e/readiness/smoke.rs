@@ -51,6 +51,10 @@ async fn a_read_only_smoke_lists_what_mutates_as_blocked_and_claims_no_more() {
         (dir.read(record["transcript"]["path"].as_str().unwrap()), record["scratchDir"].as_str().unwrap());
     assert!([scratch, "own objective", "[redacted]"].iter().all(|text| transcript.contains(text)), "{transcript}");
     assert!(!transcript.contains(SECRET) && !Path::new(scratch).exists());
+
+    let doctor = report(&dir, "doctor", 0).await;
+    assert_eq!(check(&doctor, "capability:repo::read"), "ready seen_working");
+    assert_eq!(check(&doctor, "capability:repo::write"), "warning not_seen", "only its plan ran");
 }
 
 #[tokio::test]

@@ -79,7 +79,7 @@ pub(super) fn approval(catalog: &Catalog, seen: &Seen) -> Check {
     } else if views().any(|view| view.last_seen.is_none() && known(view).next().is_none()) {
         subject.warning("capabilities_unknown", "no named approver, and not all capabilities are known", hint)
     } else {
-        subject.ready("nothing_mutates", "nothing mutates")
+        subject.ready("nothing_mutates", "no known capability mutates")
     }
 }
 

@@ -32,7 +32,7 @@ pub struct DoctorReport {
     pub mcp_servers: Vec<McpServerReadiness>,
     /// All of the above, and what the journal has seen under this config. Sorted by id.
     pub checks: Vec<Check>,
-    /// Errors first, then in the file's order.
+    /// Errors first.
     pub findings: Vec<Finding>,
 }
 

@@ -14,12 +14,13 @@ pub(super) fn route(
 ) -> Judged<RouteReadiness> {
     let usable = evidence.catalog.route_order(route, evidence.load).into_iter().filter_map(|view| {
         let row = runtimes.get(runtimes.partition_point(|row| row.id.as_str() < view.entry.id()))?;
-        let is_usable = row.status != ReadinessStatus::Unavailable && may_offer(view, row, &route.capability);
-        is_usable.then(|| (row, missing(route, view, row), view.is_degraded()))
+        let is_down = row.status == ReadinessStatus::Unavailable || view.state == RuntimeState::Down;
+        let is_usable = !is_down && offers(view, row, &route.capability) != Some(false);
+        is_usable.then(|| (row, missing(route, view, row), view))
     });
     // As in routing, but a runtime that would be passed over for what it lacks is shown if there is no other.
     let selected =
-        usable.min_by_key(|(_, missing, is_degraded)| (!missing.is_empty() && !route.allow_degraded, *is_degraded));
+        usable.min_by_key(|(_, missing, view)| (!missing.is_empty() && !route.allow_degraded, view.is_degraded()));
     let mut row = RouteReadiness {
         name: name.to_owned(),
         primary: route.primary.clone(),
@@ -30,7 +31,7 @@ pub(super) fn route(
         required: route.required,
     };
     let subject = Subject { category: "route", name, required: route.required };
-    let Some((runtime, missing, _)) = selected else {
+    let Some((runtime, missing, view)) = selected else {
         let message = format!("none of its runtimes is available with {:?}", route.capability);
         let hint = "Bring one of them up, or add a fallback that offers the capability.";
         let finding =
@@ -49,11 +50,19 @@ pub(super) fn route(
     let mut findings = Vec::new();
     let check = match row.status {
         _ if is_lacking && !route.allow_degraded => {
-            let message = format!("{id} lacks {}, so runs pass it over", missing.join(", "));
+            let message = if missing.iter().any(|name| offers(view, runtime, name) == Some(false)) {
+                format!("{id} lacks {}, so runs pass it over", missing.join(", "))
+            } else {
+                format!("{id} was not seen to have {}", missing.join(", "))
+            };
             let hint = "Make it serve that, add a fallback that does, or set \"allowDegraded\".";
             findings
                 .push(Finding::warning("route_requires_unsatisfied", format!("route {name:?}: {message}")).hint(hint));
             subject.warning("requires_unsatisfied", message, hint)
+        }
+        ReadinessStatus::Ready if offers(view, runtime, &route.capability).is_none() => {
+            let message = format_args!("it uses {id}, which was not asked whether it offers {:?}", route.capability);
+            subject.warning("capability_unknown", message, "Declare its \"capabilities\", or drop its \"readiness\".")
         }
         ReadinessStatus::Ready => subject.ready("runtime_ready", format_args!("it uses {id}")),
         status => {
@@ -66,11 +75,12 @@ pub(super) fn route(
     Judged { row, check: Some(check), findings }
 }
 
-/// False only when it is known not to.
-fn may_offer(view: &RuntimeView, row: &RuntimeReadiness, capability: &String) -> bool {
+/// Whether routing would find the capability on the runtime. `None` if that was neither asked nor declared.
+fn offers(view: &RuntimeView, row: &RuntimeReadiness, capability: &String) -> Option<bool> {
     match view.state {
-        RuntimeState::Up => view.offers.contains_key(capability),
-        _ => row.declared_capabilities.is_empty() || row.declared_capabilities.contains(capability),
+        RuntimeState::Up => Some(view.offers.contains_key(capability)),
+        _ if row.declared_capabilities.is_empty() => None,
+        _ => Some(row.declared_capabilities.contains(capability)),
     }
 }
 
@@ -81,5 +91,7 @@ fn missing(route: &Route, view: &RuntimeView, row: &RuntimeReadiness) -> Vec<Str
         CapabilitySource::None if row.status == ReadinessStatus::Configured => return Vec::new(),
         _ => &row.declared_capabilities,
     };
-    route.requires.iter().filter(|name| !known.contains(name) && !view.offers.contains_key(*name)).cloned().collect()
+    let is_shown = |name: &String| known.contains(name) || view.offers.contains_key(name);
+    // A model that a check has listed is no capability to routing.
+    route.requires.iter().filter(|name| !is_shown(name) || offers(view, row, name) == Some(false)).cloned().collect()
 }

@@ -44,7 +44,11 @@ pub(super) fn runtime(evidence: &Evidence<'_>, view: &RuntimeView) -> Judged<Run
     let missing: Vec<_> = entry.requires.iter().filter(is_missing).cloned().collect();
     let subject = Subject { category: "runtime", name: id, required: false };
     let (status, check) = if !missing.is_empty() {
-        let hint = "Make it serve that, or take that out of its \"requires\".";
+        let hint = if has(Outcome::Discovered) || has(Outcome::ModelsListed) {
+            "Make it serve that, or take that out of its \"requires\"."
+        } else {
+            "Its check lists no capabilities: drop its \"readiness\", or its \"requires\"."
+        };
         let message = format_args!("not observed: {}", missing.join(", "));
         (ReadinessStatus::Degraded, subject.warning("requires_unobserved", message, hint))
     } else if has(Outcome::Discovered) && reachable == Some(true) && view.is_degraded() {
