@@ -26,7 +26,7 @@ pub(crate) enum Exported {
     /// With its hash.
     Token(Token, String),
     Run(ExportedRun),
-    Approval(Approval),
+    Approval(Box<Approval>),
     Events(Vec<Event>),
 }
 
@@ -60,7 +60,9 @@ impl Exported {
                 cancelled_by: text(11)?,
             }),
             // As stored, even if it is overdue: its run has yet to hear of that.
-            3 => Self::Approval(approval_from(&body, &needed(5)?, text(6)?.as_deref(), Timestamp::from_millis(0))?),
+            3 => Self::Approval(
+                approval_from(&body, &needed(5)?, text(6)?.as_deref(), Timestamp::from_millis(0))?.into(),
+            ),
             _ => Self::Events(events_in_chunk(last_seq, &body, 0)),
         })
     }

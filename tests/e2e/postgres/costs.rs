@@ -55,7 +55,6 @@ async fn submit(cluster: &Cluster, agent: &str, clients: usize, runs: usize) {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/postgres/run"]
-#[expect(clippy::print_stdout, reason = "the figures are for a person")]
 async fn what_a_run_costs_the_database() {
     let cluster = Cluster::start(Postgres::with_settings("shared_preload_libraries = pg_stat_statements"), 3).await;
     cluster.database.sql("CREATE EXTENSION pg_stat_statements");

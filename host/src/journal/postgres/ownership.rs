@@ -46,9 +46,10 @@ impl Postgres {
     }
 
     pub(super) async fn open_inbox(&self, run_id: &str, version: i64, now: Timestamp) -> Result<Option<Inbox>> {
+        // The `|| ''` keeps the planner off the index of all pending approvals.
         let expire = format!(
             "UPDATE approvals SET state = 'expired'
-             WHERE run_id = $1 AND state = 'pending' AND expires_at <= $3 AND {IS_AT_VERSION}"
+             WHERE run_id = $1 AND state || '' = 'pending' AND expires_at <= $3 AND {IS_AT_VERSION}"
         );
         let statements = vec![
             sql!(

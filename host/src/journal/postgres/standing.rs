@@ -16,6 +16,7 @@ use crate::{
     },
 };
 
+/// The `|| ''` keeps the planner from walking every grant in order.
 const LIVE_GRANTS: &str = "SELECT body FROM grants WHERE live_until > $1 ORDER BY id || ''";
 
 pub(super) async fn add_grant(pool: &Pool, grant: &Grant) -> Result<()> {

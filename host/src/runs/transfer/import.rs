@@ -85,7 +85,7 @@ impl Reader {
                 check_name(&token.name).map_err(|error| error.message)?;
                 Ok(vec![Import::token(&token, &sha256)])
             }
-            Line::Approval(approval) => Ok(vec![self.arrival.as_mut().ok_or_else(no_run)?.approval(approval)?]),
+            Line::Approval(approval) => Ok(vec![self.arrival.as_mut().ok_or_else(no_run)?.approval(*approval)?]),
             Line::Events(events) => Ok(Vec::from_iter(self.arrival.as_mut().ok_or_else(no_run)?.events(&events)?)),
             Line::Run(run) => {
                 let steps = self.finish_run()?;

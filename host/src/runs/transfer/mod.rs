@@ -51,7 +51,7 @@ enum Line {
         sha256: String,
     },
     Run(RunLine),
-    Approval(Approval),
+    Approval(Box<Approval>),
     Events(Vec<Box<RawValue>>),
     /// Without it, the file was cut short.
     End(Transfer),
