@@ -8,6 +8,7 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
+use hostler_provider_api::Capability;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::{sync::watch, time::timeout};
@@ -21,6 +22,9 @@ use crate::{Approver, Error, ErrorCode, Host, Identity, Result, Role, Token};
 
 /// How long a stream can outlive a token that another host revoked.
 const RECHECK: Duration = Duration::from_secs(30);
+
+/// How long a listing waits for first probes. Its caller may not ask again for a long time.
+const START_UP: Duration = Duration::from_secs(2);
 
 /// The router's state.
 #[derive(Clone)]
@@ -38,6 +42,13 @@ impl Auth {
         let first = [Role::Client, Role::Approver]
             .map(|role| (Sha256::digest(tokens.secret(role)).into(), approver.host_for(first_identity(role))));
         Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()) }))
+    }
+
+    /// What the host offers, which is all that it tells a caller with no token.
+    pub(super) async fn capabilities(&self) -> Vec<Capability> {
+        let [(_, host), _] = &self.0.first;
+        timeout(START_UP, host.ready()).await.ok();
+        host.catalog().capabilities()
     }
 
     /// Only hashes are compared, so the time taken says nothing of a secret, not even its length.

@@ -1,5 +1,6 @@
 //! The doors that speak HTTP. They translate onto [`Host`](crate::Host), and hold no rules.
 
+mod a2a;
 mod api;
 mod auth;
 mod connections;
@@ -37,6 +38,7 @@ pub(crate) fn router(approver: Approver, tokens: &FirstTokens) -> Router {
     openapi::described_router(api::routes())
         // Other doors are merged here: the fallback for methods covers only the routes above it.
         .method_not_allowed_fallback(wrong_method)
+        .merge(a2a::router())
         .merge(gateway::router())
         .fallback(wrong_path)
         .with_state(Auth::new(approver, tokens))

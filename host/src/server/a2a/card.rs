@@ -1,0 +1,79 @@
+//! The agent card. Anyone may read it, so it names no runtime, endpoint or setting.
+
+use a2a::{
+    AgentCapabilities, AgentCard, AgentInterface, AgentSkill, HttpAuthSecurityScheme, SecurityScheme,
+    TRANSPORT_PROTOCOL_JSONRPC,
+};
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, header::CACHE_CONTROL, uri::Authority},
+    response::IntoResponse,
+};
+use hostler_provider_api::Capability;
+
+use super::PATH;
+use crate::{
+    Error, Result,
+    server::{auth::Auth, reply::Reply},
+};
+
+const SCHEME: &str = "bearer";
+
+pub(super) async fn get(State(auth): State<Auth>, headers: HeaderMap) -> Reply<impl IntoResponse> {
+    let endpoint = endpoint(&headers)?;
+    let modes = || vec!["text/plain".to_owned(), "application/json".to_owned()];
+    let bearer = HttpAuthSecurityScheme { scheme: "Bearer".to_owned(), description: None, bearer_format: None };
+    let card = AgentCard {
+        name: "Hostler".to_owned(),
+        description: "Routes work to AI agents. Name a skill in the text, or as `capability` in the metadata."
+            .to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        supported_interfaces: vec![AgentInterface::new(endpoint, TRANSPORT_PROTOCOL_JSONRPC)],
+        capabilities: AgentCapabilities {
+            streaming: Some(true),
+            push_notifications: Some(false),
+            ..Default::default()
+        },
+        default_input_modes: modes(),
+        default_output_modes: modes(),
+        skills: auth.capabilities().await.into_iter().map(skill).collect(),
+        provider: None,
+        documentation_url: None,
+        icon_url: None,
+        security_schemes: Some([(SCHEME.to_owned(), SecurityScheme::HttpAuth(bearer))].into()),
+        security_requirements: Some(vec![[(SCHEME.to_owned(), Vec::new())].into()]),
+        signatures: None,
+    };
+    // Clients send their token to its URL, so one caller's headers must never shape another's card.
+    Ok(([(CACHE_CONTROL, "no-store")], Json(card)))
+}
+
+/// The URL of the JSON-RPC endpoint, as this caller reaches it.
+fn endpoint(headers: &HeaderMap) -> Result<String> {
+    let first = |name: &str| Some(headers.get(name)?.to_str().ok()?.split(',').next()?.trim());
+    let authority = first("x-forwarded-host").or_else(|| first("host")).and_then(|host| host.parse::<Authority>().ok());
+    let authority = authority.ok_or_else(|| {
+        Error::invalid("the request names no host", "Send a `Host` header, such as example.com:7790.")
+    })?;
+    let scheme = first("x-forwarded-proto").filter(|scheme| *scheme == "https").unwrap_or("http");
+    let prefix = first("x-forwarded-prefix").filter(|prefix| prefix.starts_with('/')).unwrap_or_default();
+    Ok(format!("{scheme}://{authority}{}{PATH}", prefix.trim_end_matches('/')))
+}
+
+/// A skill has no field for flags or operations, so they are its tags.
+fn skill(capability: Capability) -> AgentSkill {
+    let mut tags = vec![if capability.is_mutating() { "requires-approval" } else { "read-only" }.to_owned()];
+    tags.extend(capability.mutation_class.iter().map(|class| format!("mutation:{class}")));
+    tags.extend(capability.operations.iter().map(|operation| format!("operation:{operation}")));
+    AgentSkill {
+        id: capability.name.clone(),
+        description: capability.description.unwrap_or_else(|| format!("Runs {}.", capability.name)),
+        name: capability.name,
+        tags,
+        examples: Some(capability.aliases).filter(|aliases| !aliases.is_empty()),
+        input_modes: None,
+        output_modes: None,
+        security_requirements: None,
+    }
+}

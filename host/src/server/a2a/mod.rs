@@ -1,0 +1,125 @@
+//! A2A 1.0 over JSON-RPC. A task is a run, so the journal is the only task store.
+
+mod card;
+mod fault;
+mod message;
+mod methods;
+mod task;
+mod updates;
+
+use a2a::{JsonRpcId, JsonRpcRequest, JsonRpcResponse, SVC_PARAM_VERSION, error_code, methods as names};
+use axum::{
+    Json, Router,
+    body::Body,
+    http::HeaderMap,
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use self::fault::Fault;
+use super::{
+    auth::{Auth, Caller},
+    extract::{Envelope, header, read_body},
+    reply::Reply,
+    sse::{Frame, Sse},
+};
+use crate::Error;
+
+const PATH: &str = "/a2a";
+
+pub(super) fn router() -> Router<Auth> {
+    Router::new()
+        .route("/.well-known/agent-card.json", get(card::get))
+        // Clients that are given the endpoint as a base URL look for the card under it.
+        .route("/a2a/.well-known/agent-card.json", get(card::get))
+        .route(PATH, post(call))
+        .method_not_allowed_fallback(super::wrong_method)
+}
+
+impl Frame for JsonRpcResponse {}
+
+async fn call(caller: Reply<Caller>, headers: HeaderMap, body: Body) -> Response {
+    let (caller, request) = match read(caller, body).await {
+        Ok(read) => read,
+        Err(fault) => return fault.reply(JsonRpcId::Null),
+    };
+    let id = request.id.clone();
+    answer(caller, &headers, request).await.unwrap_or_else(|fault| fault.reply(id))
+}
+
+async fn read(caller: Reply<Caller>, body: Body) -> Result<(Caller, JsonRpcRequest), Fault> {
+    let caller = caller.map_err(|refusal| refusal.error)?;
+    let malformed = |code, why: String| {
+        let hint = r#"Send one object: {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {…}}."#;
+        Fault::new(code, Error::invalid(format_args!("the body is not a JSON-RPC 2.0 call: {why}"), hint))
+    };
+    let json: Value = serde_json::from_slice(&read_body(body).await?)
+        .map_err(|error| malformed(error_code::PARSE_ERROR, error.to_string()))?;
+    if json["jsonrpc"] != "2.0" {
+        return Err(malformed(error_code::INVALID_REQUEST, "`jsonrpc` is not \"2.0\"".to_owned()));
+    }
+    let request =
+        serde_json::from_value(json).map_err(|error| malformed(error_code::INVALID_REQUEST, error.to_string()));
+    Ok((caller, request?))
+}
+
+async fn answer(caller: Caller, headers: &HeaderMap, request: JsonRpcRequest) -> Result<Response, Fault> {
+    let JsonRpcRequest { id, method, params, .. } = request;
+    check_version(headers, &method)?;
+    let host = &caller.host;
+    let result = match method.as_str() {
+        names::SEND_MESSAGE => json!(methods::send(host, Envelope::read(headers)?, parsed(params)?).await?),
+        names::GET_TASK => json!(methods::get(host, parsed(params)?).await?),
+        names::LIST_TASKS => json!(methods::list(host, parsed(params)?).await?),
+        names::CANCEL_TASK => json!(methods::cancel(host, parsed(params)?).await?),
+        names::SEND_STREAMING_MESSAGE => {
+            let updates = methods::send_streaming(host, Envelope::read(headers)?, parsed(params)?).await?;
+            return Ok(streamed(caller, id, updates));
+        }
+        names::SUBSCRIBE_TO_TASK => {
+            let updates = methods::subscribe(host, parsed(params)?).await?;
+            return Ok(streamed(caller, id, updates));
+        }
+        names::CREATE_PUSH_CONFIG | names::GET_PUSH_CONFIG | names::LIST_PUSH_CONFIGS | names::DELETE_PUSH_CONFIG => {
+            return Err(Fault::no_push());
+        }
+        names::GET_EXTENDED_AGENT_CARD => {
+            return Err(Fault::unsupported("there is no extended card", "The public card lists every skill."));
+        }
+        _ => {
+            let hint = "Call SendMessage, SendStreamingMessage, GetTask, ListTasks, CancelTask or SubscribeToTask.";
+            let error = Error::invalid(format_args!("there is no method {method:?}"), hint);
+            return Err(Fault::new(error_code::METHOD_NOT_FOUND, error));
+        }
+    };
+    Ok(Json(JsonRpcResponse::success(id, result)).into_response())
+}
+
+/// With no header, the method's name tells: those before 1.0 have a slash, as in `message/send`.
+fn check_version(headers: &HeaderMap, method: &str) -> Result<(), Fault> {
+    let stated = header::<String>(headers, SVC_PARAM_VERSION)?.filter(|version| !version.is_empty());
+    let version = stated.as_deref().unwrap_or(if method.contains('/') { "0.3" } else { a2a::VERSION });
+    if version.split('.').next() == Some("1") {
+        return Ok(());
+    }
+    let error = Error::invalid(format_args!("this host does not speak A2A {version}"), "Use a client of A2A 1.0.");
+    Err(Fault::new(error_code::VERSION_NOT_SUPPORTED, error))
+}
+
+fn parsed<T: DeserializeOwned>(params: Option<Value>) -> crate::Result<T> {
+    serde_path_to_error::deserialize(params.unwrap_or_else(|| json!({}))).map_err(|error| {
+        Error::invalid(format_args!("bad params: {error}"), "Send them as A2A 1.0 defines them for this method.")
+    })
+}
+
+/// An error is the stream's last frame, so that the client can tell it from the task's end.
+fn streamed(caller: Caller, id: JsonRpcId, updates: updates::Updates) -> Response {
+    let frames = updates.map(move |update| match update {
+        Ok(update) => Ok(JsonRpcResponse::success(id.clone(), json!(update))),
+        Err(error) => Ok(Fault::from(error).body(id.clone())),
+    });
+    Sse::new(caller, frames).into_response()
+}

@@ -1,0 +1,115 @@
+//! A run's events, as a task's updates. They go on through an approval, which is given elsewhere.
+
+use a2a::{Message, Part, StreamResponse, TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent};
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use serde_json::Value;
+
+use super::task;
+use crate::{Event, Result, Run, RunHandle, Timestamp};
+
+pub(super) type Updates = BoxStream<'static, Result<StreamResponse>>;
+
+pub(super) struct Follower {
+    handle: RunHandle,
+    /// That of the last event taken in.
+    seq: u64,
+    /// The open questions, oldest first, by approval id.
+    open: Vec<(String, Message)>,
+}
+
+impl Follower {
+    pub(super) fn from_start(handle: RunHandle) -> Self {
+        Self { handle, seq: 0, open: Vec::new() }
+    }
+
+    /// One that has nothing to say of what has happened already.
+    pub(super) async fn from_now(handle: RunHandle) -> Result<Self> {
+        let mut past = handle.past_events_after(0);
+        let mut follower = Self::from_start(handle);
+        while let Some(event) = past.try_next().await?.filter(|event| !event.is_final()) {
+            follower.take_in(&event);
+        }
+        Ok(follower)
+    }
+
+    /// `run` as a task, then each update up to the final one.
+    pub(super) fn updates(self, run: &Run) -> Updates {
+        let first = stream::iter([Ok(StreamResponse::Task(task::of(run)))]);
+        if run.status.is_final() {
+            return first.boxed();
+        }
+        let events = self.handle.events_after(self.seq);
+        let batches = stream::try_unfold((self, events), |(mut follower, mut events)| async move {
+            let Some(event) = events.try_next().await? else { return Result::<_>::Ok(None) };
+            let updates = if event.is_final() {
+                ending(&follower.handle.finished().await?, &event)
+            } else {
+                Vec::from_iter(follower.take_in(&event).map(|status| update(follower.handle.snapshot(), status)))
+            };
+            Ok(Some((updates, (follower, events))))
+        });
+        first.chain(batches.map_ok(|updates| stream::iter(updates).map(Ok)).try_flatten()).boxed()
+    }
+
+    /// The task's status after `event`, if that is news.
+    fn take_in(&mut self, event: &Event) -> Option<TaskStatus> {
+        self.seq = event.seq();
+        let (run, fields) = (self.handle.snapshot(), event.to_value());
+        let approval_id = text(&fields["approvalId"]);
+        let message = match event.kind() {
+            "run_started" if self.open.is_empty() => None,
+            "approval_required" => {
+                let question = task::question(run, approval_id, text(&fields["reason"]), &fields["proposal"]);
+                self.open.push((approval_id.to_owned(), question.clone()));
+                Some(question)
+            }
+            "approval_decided" => {
+                self.open.remove(self.open.iter().position(|(id, _)| id == approval_id)?);
+                // What follows any other answer is a new question or the end, and no work.
+                if fields["approved"] != true && fields["continue"] != true {
+                    return None;
+                }
+                self.open.first().map(|(_, question)| question.clone())
+            }
+            // A progress line would take the place of the question.
+            _ if !self.open.is_empty() => return None,
+            _ => {
+                let public = event.public().to_value();
+                let line = public["activity"]["text"].as_str().or(public["commentary"].as_str())?;
+                Some(task::message(run, &event.seq().to_string(), vec![Part::text(line)]))
+            }
+        };
+        let state = if self.open.is_empty() { TaskState::Working } else { TaskState::AuthRequired };
+        Some(task::status_at(state, message, text(&fields["ts"]).parse().unwrap_or_else(|_| Timestamp::now())))
+    }
+}
+
+fn ending(run: &Run, last: &Event) -> Vec<StreamResponse> {
+    let result = task::artifact(run).map(|artifact| {
+        StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
+            task_id: run.run_id.clone(),
+            context_id: task::context_id(run).to_owned(),
+            artifact,
+            append: None,
+            last_chunk: Some(true),
+            metadata: None,
+        })
+    });
+    let mut status = task::status(run);
+    if let (TaskState::Canceled, Some(reason)) = (&status.state, last.to_value()["reason"].as_str()) {
+        status.message = Some(task::message(run, "end", vec![Part::text(reason)]));
+    }
+    result.into_iter().chain([update(run, status)]).collect()
+}
+
+fn update(run: &Run, status: TaskStatus) -> StreamResponse {
+    let (task_id, context_id) = (run.run_id.clone(), task::context_id(run).to_owned());
+    StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata: None })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
