@@ -4,6 +4,7 @@
 mod catalog;
 mod cli;
 mod deepagents;
+mod doors;
 mod http;
 mod plugins;
 mod postgres;

@@ -18,6 +18,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use hostler_provider_api::Capability;
 
 use self::index::{Index, Pending};
+#[cfg(feature = "server")]
+pub(crate) use self::view::HOSTLER_VERSION_PREFIX;
 pub use self::{
     agent::{Agent, AgentCapability, AgentDescription, AgentHealth, AgentLimits, AgentStatus, Orchestration},
     listing::{AgentList, RuntimeInfo, RuntimeList, SkippedRuntime, UnavailableRuntime},

@@ -14,6 +14,9 @@ const RECOMMENDED_CONCURRENCY: u32 = 4;
 const MAX_CONCURRENCY: u32 = 8;
 const MAX_QUEUED: u32 = 10_000;
 
+/// Starts the version that a Hostler reports when it is another's runtime.
+pub(crate) const HOSTLER_VERSION_PREFIX: &str = "hostler/";
+
 /// One configured runtime, as last probed.
 #[derive(Debug, Clone)]
 pub(crate) struct RuntimeView {
@@ -125,6 +128,10 @@ impl RuntimeView {
 
     pub(crate) fn is_degraded(&self) -> bool {
         self.description.as_ref().is_some_and(|description| description.health == Health::Degraded)
+    }
+
+    pub(crate) fn is_hostler(&self) -> bool {
+        self.description.as_ref().is_some_and(|description| description.version.starts_with(HOSTLER_VERSION_PREFIX))
     }
 
     pub(super) fn is_local(&self) -> bool {

@@ -1,10 +1,11 @@
 //! The gateway protocol, current generation, so that this host can be another's `deepagents` runtime.
 
-use std::{future::ready, time::Duration};
+use std::future::ready;
 
 use axum::{
     Json, Router,
     body::Body,
+    extract::State,
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -13,7 +14,6 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use hostler_provider_api::Capability;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::time::timeout;
 
 use super::{
     auth::{Auth, Caller, Decider},
@@ -21,13 +21,13 @@ use super::{
     reply::{Refusal, Reply},
     sse::{Frame, Sse},
 };
-use crate::{ApprovalFilter, Decision, Error, ErrorCode, Event, Host, Identity, Role, RunRequest, RunStatus};
+use crate::{
+    ApprovalFilter, Decision, Error, ErrorCode, Event, Host, Identity, Role, RunRequest, RunStatus,
+    catalog::HOSTLER_VERSION_PREFIX,
+};
 
 /// A run's events keep their numbers for as long as the run is kept, so there is only ever one epoch.
 const EPOCH: &str = "journal";
-
-/// How long a listing waits for first probes. Its caller will not ask again until its next rescan.
-const START_UP: Duration = Duration::from_secs(2);
 
 pub(super) fn router() -> Router<Auth> {
     let routes = Router::new()
@@ -69,16 +69,12 @@ impl IntoResponse for Declined {
 
 async fn health(caller: Reply<Caller>) -> Answer {
     caller?;
-    Ok(Json(json!({ "ok": true, "version": env!("CARGO_PKG_VERSION") })))
+    Ok(Json(json!({ "ok": true, "version": format!("{HOSTLER_VERSION_PREFIX}{}", env!("CARGO_PKG_VERSION")) })))
 }
 
-async fn capabilities(caller: Reply<Caller>) -> Answer<Json<Vec<Capability>>> {
-    let host = caller?.host;
-    timeout(START_UP, host.ready()).await.ok();
-    let mut capabilities = host.catalog().capabilities();
-    // A provider's own keys, such as a command line, are the operator's business.
-    capabilities.iter_mut().for_each(|capability| capability.settings.clear());
-    Ok(Json(capabilities))
+async fn capabilities(State(auth): State<Auth>, caller: Reply<Caller>) -> Answer<Json<Vec<Capability>>> {
+    caller?;
+    Ok(Json(auth.capabilities().await))
 }
 
 async fn submit(caller: Reply<Caller>, headers: HeaderMap, body: Body) -> Answer<Response> {
@@ -107,7 +103,11 @@ async fn status(caller: Reply<Caller>, id: Reply<Id>) -> Answer {
     let run = handle.snapshot();
     let status = if run.status == RunStatus::Queued { RunStatus::Running } else { run.status };
     let error = run.error.as_ref().map(|error| &error.message);
-    Ok(Json(json!({ "runId": run.run_id, "status": status, "result": run.result, "error": error })))
+    let mut result = run.result.clone();
+    if let Some(Value::Object(fields)) = &mut result {
+        fields.entry("status").or_insert_with(|| json!(status));
+    }
+    Ok(Json(json!({ "runId": run.run_id, "status": status, "result": result, "error": error })))
 }
 
 #[derive(Deserialize)]
@@ -152,6 +152,7 @@ async fn cancel(caller: Reply<Caller>, id: Reply<Id>) -> Answer {
 struct Resume {
     /// A `sequence`, which is one less than a `seq`.
     after: Option<i64>,
+    epoch: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -162,10 +163,16 @@ impl Frame for GatewayEvent {}
 async fn events(caller: Reply<Caller>, id: Reply<Id>, resume: Reply<Query<Resume>>) -> Answer<Sse<GatewayEvent>> {
     let caller = caller?;
     let run = caller.host.run(&id?.0).await?;
-    let seq = resume?.0.after.and_then(|after| u64::try_from(after).ok()).map_or(0, |after| after + 1);
-    let epoch = GatewayEvent(json!({ "type": "stream_epoch", "runId": run.id(), "epoch": EPOCH }));
+    let Query(Resume { mut after, epoch }) = resume?;
+    let mut opening = vec![json!({ "type": "stream_epoch", "runId": run.id(), "epoch": EPOCH })];
+    if epoch.is_some_and(|epoch| !epoch.is_empty() && epoch != EPOCH) {
+        let reason = "the epoch is not this host's, so the events start again from the first";
+        opening.push(json!({ "type": "degraded", "runId": run.id(), "reason": reason }));
+        after = None;
+    }
+    let seq = after.and_then(|after| u64::try_from(after).ok()).map_or(0, |after| after + 1);
     let events = run.events_after(seq).try_filter_map(|event| ready(Ok(translated(&event))));
-    Ok(Sse::new(caller, stream::iter([Ok(epoch)]).chain(events)))
+    Ok(Sse::new(caller, stream::iter(opening).map(GatewayEvent).map(Ok).chain(events)))
 }
 
 fn translated(event: &Event) -> Option<GatewayEvent> {
@@ -174,7 +181,7 @@ fn translated(event: &Event) -> Option<GatewayEvent> {
         // Here a run starts when it is accepted, and may pause right after.
         "run_created" => fields["type"] = "run_started".into(),
         "run_started" => return None,
-        "run_failed" => fields["error"] = fields["error"]["message"].take(),
+        "run_failed" => fields["error"] = fields["error"]["message"].clone(),
         _ => {}
     }
     fields["sequence"] = (event.seq() - 1).into();

@@ -93,13 +93,18 @@ impl Driver {
             (Ruling::Ask(asking, request), Some(instance)) => return Ok(Step::Ask(asking, request.into(), instance)),
             (Ruling::Ask(..), None) => return Ok(Step::AwaitInstance(view.clone())),
         };
-        if self.ticket.is_none() {
+        // In a loop of hosts it would wait for a slot that its own first hop holds, and never reach the
+        // hop limit. The hosts at either end of its way hold it to their limits.
+        let is_in_transit = progress.hops > 0 && view.is_hostler();
+        if self.ticket.is_none() && is_in_transit {
+            self.ticket = Some(self.engine.lanes.occupy(id, &run.run_id));
+        } else if self.ticket.is_none() {
             // A run that was accepted is never turned away.
             let most_queued = if self.ledger.is_new() { view.max_queued } else { u32::MAX };
             let full = || Exit::Reject(Rejection::QueueFull { runtime_id: id.clone(), most_queued });
             self.ticket = Some(self.engine.lanes.enter(id, &run.run_id, most_queued).ok_or_else(full)?);
         }
-        let is_shared = view.description.as_ref().is_some_and(|description| description.shared);
+        let is_shared = !is_in_transit && view.description.as_ref().is_some_and(|description| description.shared);
         Ok(match instance {
             _ if !self.ticket.as_ref().is_some_and(|ticket| ticket.has_slot()) => Step::AwaitSlot,
             Some(instance) => {
