@@ -17,6 +17,7 @@ mod approve;
 mod cancel;
 mod completions;
 mod config;
+mod console;
 mod deny;
 mod doctor;
 mod events;
@@ -66,6 +67,7 @@ struct CommandLine {
 enum Command {
     Init(init::Init),
     Serve(serve::Serve),
+    Console(console::Console),
     Run(run::Run),
     Runs(runs::Runs),
     Show(show::Show),
@@ -95,6 +97,7 @@ impl Command {
         match self {
             Self::Init(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Console(command) => command.run(context).await,
             Self::Run(command) => command.run(context).await,
             Self::Runs(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,

@@ -55,7 +55,7 @@ impl Serve {
         approver: Approver,
         (mut interrupts, mut hangups): (Interrupts, tokio::signal::unix::Signal),
     ) -> Result {
-        let router = server::router(approver, &FirstTokens::establish(host)?);
+        let (router, code) = server::router_with_code(approver, &FirstTokens::establish(host)?)?;
         let address = Address {
             socket: listener.local_addr().map_err(|error| self.cannot_listen(&error))?,
             config_file: identity(&context.config_file()),
@@ -64,7 +64,7 @@ impl Serve {
         };
         let published = address.publish(&context.state_dir());
         let published = published.map_err(|error| Failure::io("cannot record the server's address", error))?;
-        announce(&address, context)?;
+        announce(&address, &code, context)?;
 
         let stop_on_signal = async {
             let reload_on_hangup = async {
@@ -98,19 +98,19 @@ impl Serve {
     }
 }
 
-fn announce(address: &Address, context: &Context) -> Result<()> {
+fn announce(address: &Address, code: &str, context: &Context) -> Result<()> {
     let url = address.url();
+    let link = super::console::link(&url, code);
     if !address.socket.ip().is_loopback() {
         tracing::warn!("listening on {} with no TLS: beyond this machine, put a TLS proxy in front", address.socket);
     }
     if context.json {
         let pid = getpid().as_raw_nonzero();
-        return terminal::print_json(
-            &json!({ "url": url, "listen": address.socket, "console": format!("{url}/"), "pid": pid }),
-        );
+        return terminal::print_json(&json!({ "url": url, "listen": address.socket, "console": link, "pid": pid }));
     }
     let mut fields = Fields::default();
-    fields.line("  console", Style::Action.paint(format_args!("{url}/")));
+    fields.line("  console", Style::Action.paint(&link));
+    fields.line("  sign-in", "that link works once, for two minutes; `hostler console` prints another");
     fields.line("  config", &address.config_file);
     for role in [Role::Client, Role::Approver] {
         let variable = FirstTokens::variable(role);

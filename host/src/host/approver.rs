@@ -86,7 +86,11 @@ impl Approver {
 
     /// Who holds the named token with this secret.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Identity>> {
-        let token = self.host.shared.engine.journal.token(&digest::of_bytes(secret)).await?;
+        self.holder_of(&digest::of_bytes(secret)).await
+    }
+
+    pub(crate) async fn holder_of(&self, token_hash: &str) -> Result<Option<Identity>> {
+        let token = self.host.shared.engine.journal.token(token_hash).await?;
         Ok(token.map(|token| Identity::new(token.name, token.role)))
     }
 

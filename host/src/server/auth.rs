@@ -11,14 +11,18 @@ use axum::{
 use hostler_provider_api::Capability;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout, timeout_at},
+};
 
 use super::{
     FirstTokens,
     openapi::{Describe, Operation},
     reply::Refusal,
+    sign_in::{Session, SignIn, Signer},
 };
-use crate::{Approver, Error, ErrorCode, Host, Identity, Result, Role, Token};
+use crate::{Approver, Error, ErrorCode, Host, Identity, Result, Role, Token, digest};
 
 /// How long a stream can outlive a token that another host revoked.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -35,13 +39,19 @@ struct Inner {
     /// The hash of each first token, and the host as its holder sees it.
     first: [([u8; 32], Host); 2],
     revocations: watch::Sender<()>,
+    sign_in: SignIn,
 }
 
 impl Auth {
     pub(super) fn new(approver: Approver, tokens: &FirstTokens) -> Self {
         let first = [Role::Client, Role::Approver]
             .map(|role| (Sha256::digest(tokens.secret(role)).into(), approver.host_for(first_identity(role))));
-        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()) }))
+        let sign_in = SignIn::new(tokens.secret(Role::Approver));
+        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()), sign_in }))
+    }
+
+    pub(super) fn sign_in(&self) -> &SignIn {
+        &self.0.sign_in
     }
 
     /// What the host offers, which is all that it tells a caller with no token.
@@ -55,13 +65,23 @@ impl Auth {
     async fn admit(&self, secret: &str) -> Result<Caller> {
         let hash: [u8; 32] = Sha256::digest(secret).into();
         if let Some((_, host)) = self.0.first.iter().find(|(known, _)| known.ct_eq(&hash).into()) {
-            return Ok(Caller { host: host.clone(), revocable: None });
+            return Ok(Caller { host: host.clone(), revocable: None, ends: None });
         }
+        match self.0.sign_in.session(secret) {
+            Some(Session { signer: None, ends }) => {
+                let host = self.0.approver.host_for(first_identity(Role::Approver));
+                Ok(Caller { host, revocable: None, ends: Some(ends) })
+            }
+            Some(Session { signer: Some(hash), ends }) => self.admit_named(hash, Some(ends)).await,
+            None => self.admit_named(digest::of_bytes(secret), None).await,
+        }
+    }
+
+    async fn admit_named(&self, hash: String, ends: Option<Instant>) -> Result<Caller> {
         let revocations = self.0.revocations.subscribe();
-        let identity =
-            self.0.approver.authenticate(secret).await?.ok_or_else(|| unauthorized("the token is unknown"))?;
-        let revocable = Revocable { approver: self.0.approver.clone(), secret: secret.to_owned(), revocations };
-        Ok(Caller { host: self.0.approver.host_for(identity), revocable: Some(Box::new(revocable)) })
+        let identity = self.0.approver.holder_of(&hash).await?.ok_or_else(|| unauthorized("the token is unknown"))?;
+        let revocable = Revocable { approver: self.0.approver.clone(), hash, revocations };
+        Ok(Caller { host: self.0.approver.host_for(identity), revocable: Some(Box::new(revocable)), ends })
     }
 }
 
@@ -74,17 +94,26 @@ pub(super) struct Caller {
     /// The host as they see it.
     pub host: Host,
     revocable: Option<Box<Revocable>>,
+    /// When their console session ends, if that is what they showed.
+    ends: Option<Instant>,
 }
 
 struct Revocable {
     approver: Approver,
-    secret: String,
+    hash: String,
     revocations: watch::Receiver<()>,
 }
 
 impl Caller {
-    /// Returns once their token has been revoked, which the first two never are.
+    /// Returns once their token has been revoked, which the first two never are, or their session has ended.
     pub(super) async fn revoked(self) {
+        match self.ends {
+            Some(ends) => timeout_at(ends, self.token_revoked()).await.unwrap_or_default(),
+            None => self.token_revoked().await,
+        }
+    }
+
+    async fn token_revoked(self) {
         let Some(mut token) = self.revocable else { return pending().await };
         loop {
             // The sender goes when the router does, and only the clock is left.
@@ -94,7 +123,7 @@ impl Caller {
                 }
             };
             timeout(RECHECK, hint).await.ok();
-            if matches!(Box::pin(token.approver.authenticate(&token.secret)).await, Ok(None)) {
+            if matches!(Box::pin(token.approver.holder_of(&token.hash)).await, Ok(None)) {
                 return;
             }
         }
@@ -120,6 +149,7 @@ impl Describe for Caller {
 pub(super) struct Decider {
     /// The `by` of their decisions.
     pub name: String,
+    pub signer: Signer,
     auth: Auth,
 }
 
@@ -147,7 +177,7 @@ impl FromRequestParts<Auth> for Decider {
             let hint = "Ask a person who holds one. An approver token is never for an agent.";
             return Err(Error::new(ErrorCode::Forbidden, message, hint).into());
         }
-        Ok(Self { name: name.clone(), auth: auth.clone() })
+        Ok(Self { name: name.clone(), signer: caller.revocable.map(|token| token.hash), auth: auth.clone() })
     }
 }
 

@@ -4,11 +4,13 @@ mod a2a;
 mod api;
 mod auth;
 mod connections;
+mod console;
 mod extract;
 mod first_tokens;
 mod gateway;
 mod openapi;
 mod reply;
+mod sign_in;
 mod sse;
 
 use axum::{Router, extract::OriginalUri, http::Method};
@@ -35,13 +37,26 @@ impl Approver {
 
 /// Every route. It is a `tower` service too, so a command can call it with no socket.
 pub(crate) fn router(approver: Approver, tokens: &FirstTokens) -> Router {
+    routes(Auth::new(approver, tokens))
+}
+
+/// As [`router`], with the code of a link that signs the first approver in to the console.
+#[cfg(feature = "cli")]
+pub(crate) fn router_with_code(approver: Approver, tokens: &FirstTokens) -> Result<(Router, String)> {
+    let auth = Auth::new(approver, tokens);
+    let code = auth.sign_in().new_code(None)?;
+    Ok((routes(auth), code))
+}
+
+fn routes(auth: Auth) -> Router {
     openapi::described_router(api::routes())
+        .merge(console::router())
         // Other doors are merged here: the fallback for methods covers only the routes above it.
         .method_not_allowed_fallback(wrong_method)
         .merge(a2a::router())
         .merge(gateway::router())
         .fallback(wrong_path)
-        .with_state(Auth::new(approver, tokens))
+        .with_state(auth)
 }
 
 async fn wrong_path(OriginalUri(uri): OriginalUri) -> Refusal {

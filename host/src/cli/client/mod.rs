@@ -66,6 +66,14 @@ impl Client {
         matches!(*self.link, Link::InProcess { .. })
     }
 
+    /// The server's address, if it is one.
+    pub(super) fn url(&self) -> Result<Option<String>> {
+        match &*self.link {
+            Link::Remote(server) => server.url().map(Some),
+            Link::InProcess { .. } => Ok(None),
+        }
+    }
+
     pub(super) fn get(&self, path: &'static str) -> Call {
         Call::new(self.clone(), Method::GET, path)
     }

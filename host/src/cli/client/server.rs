@@ -71,6 +71,10 @@ impl Server {
         self.send(&destination, &token, outgoing).await
     }
 
+    pub(super) fn url(&self) -> Result<String> {
+        Ok(self.destination()?.base)
+    }
+
     /// It is looked up for each request: a server can die, or come back elsewhere, while a run is followed.
     fn destination(&self) -> Result<Destination> {
         let ours = Address::live(&self.state_dir).find(|address| match &self.choice {

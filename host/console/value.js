@@ -1,0 +1,39 @@
+// Shows any JSON value in full, with its strings as they are and not as JSON escapes them.
+
+import { h } from "./dom.js";
+
+/** @import { Fields } from "./types.js" */
+
+/** Past these a value is one block of text, which a browser can still lay out. */
+const MOST_DIFF_LINES = 5000;
+const MOST_MEMBERS = 500;
+
+/** @param {unknown} value @returns {value is Fields} */
+export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** @param {string} text */
+export const code = (text) => h("pre", "code", text);
+
+/** @param {string} text */
+function diff(text) {
+  const lines = text.split(/(?<=\n)/);
+  if (lines.length > MOST_DIFF_LINES) return code(text);
+  /** @type {Record<string, string>} */
+  const looks = { "+": "added", "-": "removed", "@": "hunk" };
+  return h("pre", "code diff", lines.map((line) => h("span", looks[line.charAt(0)] ?? "", line)));
+}
+
+/** @param {unknown} value @param {string} name @returns {HTMLElement} */
+export function show(value, name = "") {
+  if (typeof value === "string" && value) {
+    if (name === "diff") return diff(value);
+    return name === "command" || value.includes("\n") ? code(value) : h("span", "string", value);
+  }
+  if (typeof value !== "object" || value === null) return h("span", "literal", value === "" ? '""' : String(value));
+  const members = Object.entries(value);
+  if (!members.length) return h("span", "literal", JSON.stringify(value));
+  if (members.length > MOST_MEMBERS) {
+    return code(JSON.stringify(value, (_, each) => (typeof each === "bigint" ? String(each) : each), 2));
+  }
+  return h("dl", "value", members.flatMap(([key, member]) => [h("dt", {}, key), h("dd", {}, show(member, key))]));
+}
