@@ -12,7 +12,8 @@ import { code, isObject, show } from "./value.js";
 
 /** @param {Approval} approval */
 export function summaryOf({ origin, proposal, reason, objective }) {
-  const asked = origin === "runtime" && (typeof proposal?.summary === "string" && proposal.summary ? proposal.summary : reason);
+  const asked =
+    origin === "runtime" && (typeof proposal?.summary === "string" && proposal.summary ? proposal.summary : reason);
   return asked || objective || reason;
 }
 
@@ -66,7 +67,8 @@ function details(approval) {
       Expires: approval.state === "pending" && when(approval.expiresAt),
       Labels: labelTags(approval.labels),
     }),
-    section(approval.origin === "host" ? "Why the host asks" : "Why the runtime asks",
+    section(
+      approval.origin === "host" ? "Why the host asks" : "Why the runtime asks",
       h("p", "prose", approval.reason || "It gave no reason."),
       isNews && show(summary),
     ),
@@ -78,20 +80,35 @@ function details(approval) {
 }
 
 /** A runtime chooses these names, so they are marked as its own and cannot pass for the host's "Target". @param {Fields} fields */
-const extras = (fields) => Object.entries(fields).map(([name, value]) => section(`Proposed ${name}`, show(value, name)));
+const extras = (fields) =>
+  Object.entries(fields).map(([name, value]) => section(`Proposed ${name}`, show(value, name)));
 
 /** @param {unknown} value */
 function mutation(value) {
   if (!isObject(value) || typeof value.kind !== "string" || typeof value.summary !== "string") return show(value);
   const { kind, summary, ...rest } = value;
-  return h("div", "mutation", h("p", "prose", tag(kind, "warn"), " ", summary), Object.keys(rest).length > 0 && show(rest));
+  return h(
+    "div",
+    "mutation",
+    h("p", "prose", tag(kind, "warn"), " ", summary),
+    Object.keys(rest).length > 0 && show(rest),
+  );
 }
 
 /** @param {Approval} approval */
 function verdict(approval) {
   const tone = { approved: "good", denied: "bad" }[approval.state] ?? "";
   return [
-    callout(tone, h("strong", "prose", verdictOf(approval)), approval.decision && h("p", {}, when(approval.decision.at))),
-    h("div", "actions", link(`runs/${approval.runId}`, "button", "Open the run"), link("approvals", "button quiet", "Back to the inbox")),
+    callout(
+      tone,
+      h("strong", "prose", verdictOf(approval)),
+      approval.decision && h("p", {}, when(approval.decision.at)),
+    ),
+    h(
+      "div",
+      "actions",
+      link(`runs/${approval.runId}`, "button", "Open the run"),
+      link("approvals", "button quiet", "Back to the inbox"),
+    ),
   ];
 }

@@ -23,7 +23,7 @@ function kindsOf({ proposal, truncated }) {
 export function decisionForm(approval, done) {
   const problem = problems();
   const kinds = kindsOf(approval);
-  const reason = h("input", { placeholder: "Optional. It is kept with the decision.", maxlength: "2000" });
+  const reason = h("input", { placeholder: "Optional; kept with the decision", maxlength: "2000" });
 
   /** @param {{approved: boolean, continue?: boolean}} answer */
   async function decide(answer) {
@@ -44,21 +44,34 @@ export function decisionForm(approval, done) {
   }
 
   /** @param {string} label @param {string} look @param {() => Promise<void>} act */
-  const choice = (label, look, act) => button(label, look, async () => {
-    form.parentElement?.focus();
-    form.disabled = true;
-    problem.report(await act().catch((error) => error));
-    form.disabled = false;
-  });
+  const choice = (label, look, act) =>
+    button(label, look, async () => {
+      form.parentElement?.focus();
+      form.disabled = true;
+      problem.report(await act().catch((error) => error));
+      form.disabled = false;
+    });
 
-  const form = h("fieldset", { class: "decision stack", disabled: true, "aria-label": "Decision" },
+  const form = h(
+    "fieldset",
+    { class: "decision stack", disabled: true, "aria-label": "Decision" },
     field("Reason", reason),
-    h("div", "actions",
-      choice("Approve", "primary", () => decide({ approved: true })),
-      kinds.length > 0 && choice(`Allow ${kinds.join(", ")} for the rest of this run`, "", allowKinds),
-      h("span", "grow"),
-      approval.origin === "runtime" && choice("Deny only this", "danger", () => decide({ approved: false, continue: true })),
-      choice("Deny and cancel the run", "danger", () => decide({ approved: false })),
+    h(
+      "div",
+      "choices",
+      h(
+        "div",
+        "actions",
+        choice("Approve", "primary", () => decide({ approved: true })),
+        kinds.length > 0 && choice(`Allow ${kinds.join(", ")} for this run`, "", allowKinds),
+      ),
+      h(
+        "div",
+        "actions",
+        approval.origin === "runtime" &&
+          choice("Deny only this", "danger", () => decide({ approved: false, continue: true })),
+        choice("Deny and cancel", "danger", () => decide({ approved: false })),
+      ),
     ),
     problem.element,
   );

@@ -24,35 +24,62 @@ export function decisionHistory({ signal, query, me }) {
   if (query.has("cursor")) filter.set("cursor", query.get("cursor") ?? "");
 
   /** @param {Grant} grant */
-  const grantRow = (grant) => h("div", "row",
-    h("div", "grow",
-      h("div", {}, grant.kinds.map((kind) => tag(kind, "warn")), " for ",
-        grant.runId ? link(`runs/${grant.runId}`, "", `run ${grant.runId.slice(-8)}`) : (grant.agent ?? grant.runtimeId)),
-      h("div", "muted", `${grant.by} · ${count(grant.uses, "use")} · ends `, when(grant.expiresAt)),
-    ),
-    button("Revoke", "danger", () => request("DELETE", `v1/grants/${grant.grantId}`).then(refresh, problem.report)),
-  );
+  const grantRow = (grant) =>
+    h(
+      "div",
+      "row",
+      h(
+        "div",
+        "grow",
+        h(
+          "div",
+          {},
+          grant.kinds.map((kind) => tag(kind, "warn")),
+          " for ",
+          grant.runId
+            ? link(`runs/${grant.runId}`, "", `run ${grant.runId.slice(-8)}`)
+            : (grant.agent ?? grant.runtimeId),
+        ),
+        h("div", "muted", `${grant.by} · ${count(grant.uses, "use")} · ends `, when(grant.expiresAt)),
+      ),
+      button("Revoke", "danger", () => request("DELETE", `v1/grants/${grant.grantId}`).then(refresh, problem.report)),
+    );
 
-  const refresh = keepFresh(signal, ({ type }) => type === "approval", async () => {
-    /** @type {[ApprovalPage, {grants: Grant[]}]} */
-    const [{ approvals, nextCursor }, { grants }] = await Promise.all([
-      get(`v1/approvals?${filter}`),
-      me.role === "approver" ? get("v1/grants") : { grants: [] },
-    ]);
-    sync(list, approvals.filter(({ state }) => state !== "pending"), decisionRow, none);
-    sync(pages, [nextCursor], (next) => pager("history", query, next));
-    sync(grantList, grants, grantRow);
-    standing.hidden = !grants.length;
-  }, problem.report);
+  const refresh = keepFresh(
+    signal,
+    ({ type }) => type === "approval",
+    async () => {
+      /** @type {[ApprovalPage, {grants: Grant[]}]} */
+      const [{ approvals, nextCursor }, { grants }] = await Promise.all([
+        get(`v1/approvals?${filter}`),
+        me.role === "approver" ? get("v1/grants") : { grants: [] },
+      ]);
+      sync(
+        list,
+        approvals.filter(({ state }) => state !== "pending"),
+        decisionRow,
+        none,
+      );
+      sync(pages, [nextCursor], (next) => pager("history", query, next));
+      sync(grantList, grants, grantRow);
+      standing.hidden = !grants.length;
+    },
+    problem.report,
+  );
   return h("div", "stack", heading("History"), problem.element, section("Decisions", list, pages), standing);
 }
 
 /** @param {Approval} approval */
-const decisionRow = (approval) => link(`approvals/${approval.approvalId}`, "row",
-  h("div", "state", badge(approval.state)),
-  h("div", "grow",
-    h("div", "line strong", excerpt(summaryOf(approval))),
-    h("div", "line muted", `${approval.agent} · ${excerpt(verdictOf(approval))}`),
-  ),
-  when(approval.decision?.at ?? approval.createdAt),
-);
+const decisionRow = (approval) =>
+  link(
+    `approvals/${approval.approvalId}`,
+    "row",
+    h("div", "state", badge(approval.state)),
+    h(
+      "div",
+      "grow",
+      h("div", "line strong", excerpt(summaryOf(approval))),
+      h("div", "line muted", `${approval.agent} · ${excerpt(verdictOf(approval))}`),
+    ),
+    when(approval.decision?.at ?? approval.createdAt),
+  );

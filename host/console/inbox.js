@@ -28,20 +28,33 @@ export function inbox(visit) {
   const list = h("div", "card rows", loading());
   const more = h("p", { class: "muted", hidden: true }, "These are the oldest. More are waiting.");
   const none = empty("Nothing is waiting", "A run that needs a person's yes appears here, and in the tab's title.");
-  watchPending(visit.signal, ({ approvals, nextCursor }) => {
-    more.hidden = !nextCursor;
-    sync(list, approvals, (approval) => {
-      const row = link(`approvals/${approval.approvalId}`, "row",
-        h("div", "grow",
-          h("div", "line strong", excerpt(summaryOf(approval))),
-          h("div", "line muted", `${approval.submittedBy} · ${approval.agent}`),
-        ),
-        when(approval.createdAt),
+  watchPending(
+    visit.signal,
+    ({ approvals, nextCursor }) => {
+      more.hidden = !nextCursor;
+      sync(
+        list,
+        approvals,
+        (approval) => {
+          const row = link(
+            `approvals/${approval.approvalId}`,
+            "row",
+            h(
+              "div",
+              "grow",
+              h("div", "line strong", excerpt(summaryOf(approval))),
+              h("div", "line muted", `${approval.submittedBy} · ${approval.agent}`),
+            ),
+            when(approval.createdAt),
+          );
+          row.ariaCurrent = approval.approvalId === visit.id ? "true" : null;
+          return row;
+        },
+        none,
       );
-      row.ariaCurrent = approval.approvalId === visit.id ? "true" : null;
-      return row;
-    }, none);
-  }, problem.report);
+    },
+    problem.report,
+  );
 
   const waiting = h("div", "stack", problem.element, list, more);
   return h("div", "stack", heading("Approvals"), visit.id ? h("div", "inbox", waiting, approvalPane(visit)) : waiting);

@@ -20,10 +20,15 @@ function announce(changes) {
 export function connect(signal, report) {
   const poll = setInterval(() => announce([{ type: "missed" }]), POLL_MS);
   signal.addEventListener("abort", () => clearInterval(poll));
-  follow(() => "v1/changes", signal, announce, (connected) => {
-    report(connected);
-    if (connected) announce([{ type: "missed" }]);
-  });
+  follow(
+    () => "v1/changes",
+    signal,
+    announce,
+    (connected) => {
+      report(connected);
+      if (connected) announce([{ type: "missed" }]);
+    },
+  );
 }
 
 /**
@@ -42,7 +47,10 @@ export function keepFresh(signal, matters, refresh, report) {
     isBusy = true;
     while (isStale && !signal.aborted) {
       isStale = false;
-      const error = await refresh().then(() => null, (error) => error);
+      const error = await refresh().then(
+        () => null,
+        (error) => error,
+      );
       report?.(error);
       await pause(REST_MS);
     }

@@ -24,10 +24,13 @@ function signOut(why) {
   restart();
   setToken(null);
   document.title = "Sign in · Hostler";
-  fill(document.body, signIn(why, (pasted) => {
-    setToken(pasted);
-    start();
-  }));
+  fill(
+    document.body,
+    signIn(why, (pasted) => {
+      setToken(pasted);
+      start();
+    }),
+  );
 }
 
 async function redeemLink() {

@@ -41,20 +41,27 @@ export function newRun({ signal, query }) {
   }
   agent.addEventListener("change", describe);
 
-  keepFresh(signal, ({ type }) => type === "catalog", async () => {
-    /** @type {{agents: Agent[]}} */
-    const reply = await get("v1/agents");
-    // The choice stays even if its agent has gone, so that the run cannot quietly go elsewhere.
-    const chosen = agents ? agent.value : (query.get("agent") ?? "");
-    if (!agents) start.disabled = false;
-    agents = reply.agents;
-    const ids = new Set(["", ...agents.map((each) => each.agentInstanceId), chosen]);
-    sync(agent, [...ids], (id) => option(id, id || "Pick one from the objective"));
-    agent.value = chosen;
-    describe();
-  }, catalogProblem.report);
+  keepFresh(
+    signal,
+    ({ type }) => type === "catalog",
+    async () => {
+      /** @type {{agents: Agent[]}} */
+      const reply = await get("v1/agents");
+      // The choice stays even if its agent has gone, so that the run cannot quietly go elsewhere.
+      const chosen = agents ? agent.value : (query.get("agent") ?? "");
+      if (!agents) start.disabled = false;
+      agents = reply.agents;
+      const ids = new Set(["", ...agents.map((each) => each.agentInstanceId), chosen]);
+      sync(agent, [...ids], (id) => option(id, id || "Pick one from the objective"));
+      agent.value = chosen;
+      describe();
+    },
+    catalogProblem.report,
+  );
 
-  const form = h("form", "card padded stack",
+  const form = h(
+    "form",
+    "card padded stack",
     h("div", "pair", field("Agent", agent), field("Operation", operation)),
     about,
     field("Objective", objective),
@@ -73,13 +80,17 @@ export function newRun({ signal, query }) {
     start.disabled = true;
     try {
       /** @type {Run} */
-      const run = await post("v1/runs", {
-        agent: agent.value || undefined,
-        operation: operation.value || undefined,
-        objective: objective.value,
-        arguments: parseArguments(args.value),
-        workspace: workspace.value ? { name: workspace.value } : undefined,
-      }, { "Idempotency-Key": key });
+      const run = await post(
+        "v1/runs",
+        {
+          agent: agent.value || undefined,
+          operation: operation.value || undefined,
+          objective: objective.value,
+          arguments: parseArguments(args.value),
+          workspace: workspace.value ? { name: workspace.value } : undefined,
+        },
+        { "Idempotency-Key": key },
+      );
       if (!signal.aborted) location.hash = `#/runs/${run.runId}`;
     } catch (error) {
       problem.report(error);

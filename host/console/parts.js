@@ -7,10 +7,21 @@ import { fill, h, sync } from "./dom.js";
 
 /** @type {Record<string, string>} */
 const TONES = {
-  up: "good", loaded: "good", completed: "good", approved: "good",
-  running: "busy", starting: "busy",
-  waiting_approval: "warn", pending: "warn", degraded: "warn", stale: "warn", skipped: "warn",
-  down: "bad", rejected: "bad", failed: "bad", denied: "bad",
+  up: "good",
+  loaded: "good",
+  completed: "good",
+  approved: "good",
+  running: "busy",
+  starting: "busy",
+  waiting_approval: "warn",
+  pending: "warn",
+  degraded: "warn",
+  stale: "warn",
+  skipped: "warn",
+  down: "bad",
+  rejected: "bad",
+  failed: "bad",
+  denied: "bad",
 };
 
 /** @param {string} state */
@@ -48,13 +59,19 @@ export const field = (label, control) => h("label", "field", h("span", {}, label
 /** Leaves out the facts with no value. @param {Record<string, Child | Child[]>} entries */
 export function facts(entries) {
   const known = Object.entries(entries).filter(([, value]) => [value].flat().some(Boolean));
-  return h("dl", "facts", known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    "facts",
+    known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
 /** @param {string} path @param {URLSearchParams} query @param {string | null} next */
 export function pager(path, query, next) {
   const rest = [...query].filter(([name]) => name !== "cursor");
-  return h("div", "actions pager",
+  return h(
+    "div",
+    "actions pager",
     query.has("cursor") && link(`${path}?${new URLSearchParams(rest)}`, "button", "Newest"),
     next && link(`${path}?${new URLSearchParams([...rest, ["cursor", next]])}`, "button", "Older"),
   );

@@ -30,26 +30,38 @@ export function run({ id, signal }) {
   let latest;
 
   const cancel = () => post(`v1/runs/${id}/cancel`).then(refresh, problem.report);
-  const refresh = keepFresh(signal, ({ runId }) => runId === id, async () => {
-    if (latest?.finishedAt) return;
-    /** @type {Run} */
-    const run = await get(`v1/runs/${id}`);
-    if (!latest) followEvents();
-    latest = run;
-    sync(top, [{ ...run, result: null }], (run) => overview(run, cancel));
-    sync(questions, run.pendingApprovals, (approval) => callout("warn actions",
-      h("strong", "grow", `Waiting for approval: ${excerpt(summaryOf(approval))}`),
-      link(`approvals/${approval.approvalId}`, "button primary", "Review"),
-    ));
-    fill(outcome, ending(run));
-  }, problem.report);
+  const refresh = keepFresh(
+    signal,
+    ({ runId }) => runId === id,
+    async () => {
+      if (latest?.finishedAt) return;
+      /** @type {Run} */
+      const run = await get(`v1/runs/${id}`);
+      if (!latest) followEvents();
+      latest = run;
+      sync(top, [{ ...run, result: null }], (run) => overview(run, cancel));
+      sync(questions, run.pendingApprovals, (approval) =>
+        callout(
+          "warn actions",
+          h("strong", "grow", `Waiting for approval: ${excerpt(summaryOf(approval))}`),
+          link(`approvals/${approval.approvalId}`, "button primary", "Review"),
+        ),
+      );
+      fill(outcome, ending(run));
+    },
+    problem.report,
+  );
 
   function followEvents() {
     const following = new AbortController();
     const until = AbortSignal.any([signal, following.signal]);
-    follow(() => `v1/runs/${id}/events?after=${trace.seq}`, until, (events) => {
-      for (const event of events) trace.add(event);
-    });
+    follow(
+      () => `v1/runs/${id}/events?after=${trace.seq}`,
+      until,
+      (events) => {
+        for (const event of events) trace.add(event);
+      },
+    );
     let painted = "";
     const painter = setInterval(() => {
       activity.hidden = !trace.seq;
@@ -73,12 +85,18 @@ export function run({ id, signal }) {
 function overview(run, cancel) {
   const { inputTokens, outputTokens, costUsd } = run.usage ?? {};
   const title = excerpt(run.objective);
-  return h("div", "stack",
-    h("header", "heading",
+  return h(
+    "div",
+    "stack",
+    h(
+      "header",
+      "heading",
       h("h1", {}, title || run.operation),
       h("div", "actions", badge(run.status), !run.finishedAt && button("Cancel run", "danger", cancel)),
     ),
-    h("div", "card padded stack",
+    h(
+      "div",
+      "card padded stack",
       facts({
         Agent: link(`runs?${new URLSearchParams({ agent: run.agent })}`, "", run.agent),
         Operation: run.operation,
@@ -102,7 +120,8 @@ function overview(run, cancel) {
 function ending({ error, result }) {
   if (error) return callout("bad", h("strong", {}, error.code), h("p", "prose", error.message));
   if (result === undefined) return null;
-  if (!isObject(result) || typeof result.content !== "string") return section("Result", h("div", "card padded", show(result)));
+  if (!isObject(result) || typeof result.content !== "string")
+    return section("Result", h("div", "card padded", show(result)));
   const { content, ...rest } = result;
   const text = h("div", "prose", content.slice(0, LONGEST_RESULT));
   if (content.length > LONGEST_RESULT) text.append(button("Show the rest", "", () => fill(text, content)));

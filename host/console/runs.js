@@ -19,12 +19,22 @@ export function runs({ signal, query }) {
   const none = query.size
     ? empty("No run matches", "Try fewer filters.")
     : empty("No runs yet", "Start one here, with `hostler run`, or through the API.");
-  keepFresh(signal, ({ type }) => type === "run", async () => {
-    /** @type {RunPage} */
-    const page = await get(`v1/runs?${query}`);
-    sync(list, page.runs.map((run) => ({ ...run, result: null })), row, none);
-    sync(pages, [page.nextCursor], (next) => pager("runs", query, next));
-  }, problem.report);
+  keepFresh(
+    signal,
+    ({ type }) => type === "run",
+    async () => {
+      /** @type {RunPage} */
+      const page = await get(`v1/runs?${query}`);
+      sync(
+        list,
+        page.runs.map((run) => ({ ...run, result: null })),
+        row,
+        none,
+      );
+      sync(pages, [page.nextCursor], (next) => pager("runs", query, next));
+    },
+    problem.report,
+  );
   const top = heading("Runs", link("runs/new", "button primary", "New run"));
   return h("div", "stack", top, filters(query), problem.element, list, pages);
 }
@@ -33,8 +43,12 @@ export function runs({ signal, query }) {
 function filters(query) {
   /** @param {string} name @param {string} placeholder */
   const input = (name, placeholder) => h("input", { name, placeholder, value: query.get(name) ?? "" });
-  const options = STATUSES.map((value) => h("option", { value, selected: value === query.get("status") }, wordsFor(value)));
-  const form = h("form", { class: "filters", "aria-label": "Filters" },
+  const options = STATUSES.map((value) =>
+    h("option", { value, selected: value === query.get("status") }, wordsFor(value)),
+  );
+  const form = h(
+    "form",
+    { class: "filters", "aria-label": "Filters" },
     field("Status", h("select", { name: "status" }, h("option", { value: "" }, "any"), options)),
     field("Agent", input("agent", "runtime::capability")),
     field("Submitted by", input("submittedBy", "a token's name")),
@@ -49,12 +63,17 @@ function filters(query) {
 }
 
 /** @param {Run} run */
-const row = (run) => link(`runs/${run.runId}`, "row",
-  h("div", "state", badge(run.status)),
-  h("div", "grow",
-    h("div", "line strong", excerpt(run.objective) || run.operation),
-    h("div", "line muted", `${run.agent} · ${run.submittedBy} `, labelTags(run.labels)),
-  ),
-  h("span", "muted wide-only", run.finishedAt && duration(Date.parse(run.finishedAt) - Date.parse(run.createdAt))),
-  when(run.createdAt),
-);
+const row = (run) =>
+  link(
+    `runs/${run.runId}`,
+    "row",
+    h("div", "state", badge(run.status)),
+    h(
+      "div",
+      "grow",
+      h("div", "line strong", excerpt(run.objective) || run.operation),
+      h("div", "line muted", `${run.agent} · ${run.submittedBy} `, labelTags(run.labels)),
+    ),
+    h("span", "muted wide-only", run.finishedAt && duration(Date.parse(run.finishedAt) - Date.parse(run.createdAt))),
+    when(run.createdAt),
+  );

@@ -16,20 +16,34 @@ export function runtimes({ signal }) {
   const problem = problems();
   const [findingList, cards] = [h("div", "stack"), h("div", "cards", loading())];
   const [pluginList, noticeList] = [h("div", "card rows"), h("div", "card rows")];
-  const noRuntimes = empty("No runtimes", "Add one to agent-runtimes.json, or run `hostler init`. It appears here at once.");
+  const noRuntimes = empty(
+    "No runtimes",
+    "Add one to agent-runtimes.json, or run `hostler init`. It appears here at once.",
+  );
   const noNotices = empty("All quiet", "Outages, reloads and plugin changes are listed here.");
 
-  keepFresh(signal, ({ type }) => type !== "approval", async () => {
-    /** @type {[{runtimes: Runtime[], findings: Finding[]}, {agents: Agent[]}, {plugins: Plugin[]}, {notices: Notice[]}]} */
-    const [{ runtimes, findings }, { agents }, { plugins }, { notices }] = await Promise.all([
-      get("v1/runtimes"), get("v1/agents"), get("v1/plugins"), get("v1/notices"),
-    ]);
-    const withAgents = runtimes.map((runtime) => ({ runtime, agents: agents.filter((each) => each.runtimeId === runtime.id) }));
-    sync(findingList, findings, finding);
-    sync(cards, withAgents, runtimeCard, noRuntimes);
-    sync(pluginList, plugins, pluginRow);
-    sync(noticeList, notices.slice(-30).reverse(), noticeRow, noNotices);
-  }, problem.report);
+  keepFresh(
+    signal,
+    ({ type }) => type !== "approval",
+    async () => {
+      /** @type {[{runtimes: Runtime[], findings: Finding[]}, {agents: Agent[]}, {plugins: Plugin[]}, {notices: Notice[]}]} */
+      const [{ runtimes, findings }, { agents }, { plugins }, { notices }] = await Promise.all([
+        get("v1/runtimes"),
+        get("v1/agents"),
+        get("v1/plugins"),
+        get("v1/notices"),
+      ]);
+      const withAgents = runtimes.map((runtime) => ({
+        runtime,
+        agents: agents.filter((each) => each.runtimeId === runtime.id),
+      }));
+      sync(findingList, findings, finding);
+      sync(cards, withAgents, runtimeCard, noRuntimes);
+      sync(pluginList, plugins, pluginRow);
+      sync(noticeList, notices.slice(-30).reverse(), noticeRow, noNotices);
+    },
+    problem.report,
+  );
 
   const lower = h("div", "pair", section("Plugins", pluginList), section("Notices", noticeList));
   return h("div", "stack", heading("Runtimes"), problem.element, findingList, cards, lower);
@@ -43,15 +57,27 @@ const finding = ({ severity, message, hint }) =>
 function runtimeCard({ runtime, agents }) {
   const { id, type, version, isolation, implied, restarts, running, queued, maxConcurrency } = runtime;
   const about = [type, version, isolation, implied && "implied", restarts && count(restarts, "restart")];
-  return h("article", { class: "card rows", "aria-label": id },
-    h("div", "padded runtime",
-      h("header", "heading", h("h2", "title", id), h("div", "actions", runtime.stale && badge("stale"), badge(runtime.state))),
+  return h(
+    "article",
+    { class: "card rows", "aria-label": id },
+    h(
+      "div",
+      "padded runtime",
+      h(
+        "header",
+        "heading",
+        h("h2", "title", id),
+        h("div", "actions", runtime.stale && badge("stale"), badge(runtime.state)),
+      ),
       h("p", "muted", about.filter(Boolean).join(" · ")),
       runtime.error && callout("bad", runtime.error),
-      maxConcurrency !== null && h("div", "actions",
-        h("progress", { class: "grow", value: String(running), max: String(maxConcurrency), "aria-label": "Load" }),
-        h("span", "muted", `${running} of ${maxConcurrency} running · ${queued} queued`),
-      ),
+      maxConcurrency !== null &&
+        h(
+          "div",
+          "actions",
+          h("progress", { class: "grow", value: String(running), max: String(maxConcurrency), "aria-label": "Load" }),
+          h("span", "muted", `${running} of ${maxConcurrency} running · ${queued} queued`),
+        ),
     ),
     agents.map(agentRow),
   );
@@ -60,22 +86,35 @@ function runtimeCard({ runtime, agents }) {
 /** @param {Agent} agent */
 function agentRow({ agentInstanceId, health, description }) {
   const [capability] = description.capabilities;
-  return link(`runs/new?${new URLSearchParams({ agent: agentInstanceId })}`, "row",
-    h("div", "grow", h("div", "line strong", capability.id), h("div", "line muted", capability.supportedOperations.join(", "))),
+  return link(
+    `runs/new?${new URLSearchParams({ agent: agentInstanceId })}`,
+    "row",
+    h(
+      "div",
+      "grow",
+      h("div", "line strong", capability.id),
+      h("div", "line muted", capability.supportedOperations.join(", ")),
+    ),
     health === "degraded" && badge(health),
     needsApproval(capability) && tag(`approval: ${capability.mutationClass ?? "default"}`, "warn"),
   );
 }
 
 /** @param {Plugin} plugin */
-const pluginRow = ({ type, version, source, file, sha256, state, error }) => h("div", "row",
-  h("div", "grow",
-    h("div", "strong", type ?? file),
-    h("div", "muted", [version, file ?? source, sha256?.slice(0, 12)].filter(Boolean).join(" · ")),
-    error && h("p", "prose", error),
-  ),
-  badge(state),
-);
+const pluginRow = ({ type, version, source, file, sha256, state, error }) =>
+  h(
+    "div",
+    "row",
+    h(
+      "div",
+      "grow",
+      h("div", "strong", type ?? file),
+      h("div", "muted", [version, file ?? source, sha256?.slice(0, 12)].filter(Boolean).join(" · ")),
+      error && h("p", "prose", error),
+    ),
+    badge(state),
+  );
 
 /** @param {Notice} notice */
-const noticeRow = ({ id, message, at }) => h("div", "row", h("div", "grow", h("div", {}, message), h("div", "muted", id)), when(at));
+const noticeRow = ({ id, message, at }) =>
+  h("div", "row", h("div", "grow", h("div", {}, message), h("div", "muted", id)), when(at));

@@ -27,11 +27,16 @@ export function shell(me, signal, signOut) {
   const status = h("span", "badge", "connecting");
   const banner = h("div", { class: "banner", role: "alert" });
   const main = h("main", { tabindex: "-1" });
-  fill(document.body,
-    h("header", "top",
+  fill(
+    document.body,
+    h(
+      "header",
+      "top",
       link("", "brand", h("img", { src: "console/icon.svg", alt: "", width: "24", height: "24" }), "Hostler"),
       h("nav", { "aria-label": "Views" }, tabs),
-      h("div", "actions",
+      h(
+        "div",
+        "actions",
         status,
         h("span", { class: "me", title: `Signed in with the role ${me.role}` }, me.name),
         button("Sign out", "quiet", () => signOut()),

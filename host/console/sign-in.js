@@ -8,7 +8,9 @@ export function signIn(why, use) {
   const problem = problems();
   problem.report(why);
   const input = h("input", { type: "password", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
-  const form = h("form", "card padded stack",
+  const form = h(
+    "form",
+    "card padded stack",
     h("img", { src: "console/icon.svg", alt: "", width: "40", height: "40" }),
     h("h1", {}, "Sign in to Hostler"),
     problem.element,

@@ -25,15 +25,26 @@ export function timeline(trace) {
   /** @param {number} index */
   function drawRow(index) {
     const row = /** @type {Row} */ (trace.rows[index]);
-    const name = h("span", "name line", row.kind !== "point" && h("span", "kind", excerpt(row.kind).replaceAll("_", " ")), excerpt(row.label));
+    const name = h(
+      "span",
+      "name line",
+      row.kind !== "point" && h("span", "kind", excerpt(row.kind).replaceAll("_", " ")),
+      excerpt(row.label),
+    );
     name.style.paddingLeft = `${Math.min(row.depth, DEEPEST_INDENT) * 16}px`;
-    const element = h("div", {
-      id: `row-${index}`,
-      class: `span is-${COLOURED.includes(row.kind) ? row.kind : "other"}${row.failed ? " failed" : ""}${row.end === null ? " open" : ""}`,
-      role: "option",
-      "aria-posinset": String(index + 1),
-      "data-depth": String(row.depth),
-    }, name, h("span", "track", h("span", "bar")), h("span", "took"));
+    const element = h(
+      "div",
+      {
+        id: `row-${index}`,
+        class: `span is-${COLOURED.includes(row.kind) ? row.kind : "other"}${row.failed ? " failed" : ""}${row.end === null ? " open" : ""}`,
+        role: "option",
+        "aria-posinset": String(index + 1),
+        "data-depth": String(row.depth),
+      },
+      name,
+      h("span", "track", h("span", "bar")),
+      h("span", "took"),
+    );
     element.style.top = `${index * ROW_PX}px`;
     element.addEventListener("click", () => select(index));
     return element;
@@ -53,7 +64,11 @@ export function timeline(trace) {
 
     const first = Math.max(0, Math.floor(port.scrollTop / ROW_PX) - SPARE_ROWS);
     const rows = trace.rows.slice(first, first + ROWS_IN_SIGHT + 2 * SPARE_ROWS);
-    const looks = rows.map((row, place) => ({ index: first + place, isOpen: row.end === null, label: row.label.length }));
+    const looks = rows.map((row, place) => ({
+      index: first + place,
+      isOpen: row.end === null,
+      label: row.label.length,
+    }));
     sync(sheet, looks, ({ index }) => drawRow(index));
     rows.forEach((row, place) => {
       const element = /** @type {HTMLElement} */ (sheet.children[place]);
@@ -62,7 +77,8 @@ export function timeline(trace) {
       element.style.setProperty("--share", String(took / whole));
       element.ariaSelected = String(first + place === selected);
       element.ariaSetSize = String(trace.rows.length);
-      if (element.lastElementChild) element.lastElementChild.textContent = row.failed ? "failed" : took ? duration(took) : "";
+      if (element.lastElementChild)
+        element.lastElementChild.textContent = row.failed ? "failed" : took ? duration(took) : "";
     });
   }
 
@@ -71,13 +87,23 @@ export function timeline(trace) {
     selected = Math.max(0, Math.min(index, trace.rows.length - 1));
     port.scrollTop = Math.min(selected * ROW_PX, Math.max(port.scrollTop, (selected + 1) * ROW_PX - port.clientHeight));
     port.setAttribute("aria-activedescendant", `row-${selected}`);
-    fill(detail, trace.rows[selected]?.events.map(({ runId, ...fields }) => h("div", "well", show(fields))));
+    fill(
+      detail,
+      trace.rows[selected]?.events.map(({ runId, ...fields }) => h("div", "well", show(fields))),
+    );
     paint();
   }
 
   port.addEventListener("scroll", paint, { passive: true });
   port.addEventListener("keydown", (event) => {
-    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: ROWS_IN_SIGHT, PageUp: -ROWS_IN_SIGHT, End: Infinity, Home: -Infinity }[event.key];
+    const step = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: ROWS_IN_SIGHT,
+      PageUp: -ROWS_IN_SIGHT,
+      End: Infinity,
+      Home: -Infinity,
+    }[event.key];
     if (!step) return;
     event.preventDefault();
     select(selected + step);

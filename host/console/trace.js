@@ -54,13 +54,16 @@ export class Trace {
     const name = textOf(event.tool) || textOf(event.name) || textOf(event.model);
     if (FINAL.includes(event.type)) this.#finish(event);
     else if (event.type === "message" || event.type === "agent_thinking") this.#say(event);
-    else if (event.type === "approval_required") this.#begin("approval", `approval ${event.approvalId}`, textOf(event.reason), event);
-    else if (event.type === "approval_decided") this.#close(`approval ${event.approvalId}`, event, event.state !== "approved");
+    else if (event.type === "approval_required")
+      this.#begin("approval", `approval ${event.approvalId}`, textOf(event.reason), event);
+    else if (event.type === "approval_decided")
+      this.#close(`approval ${event.approvalId}`, event, event.state !== "approved");
     else if (!kind || kind === "run") this.#point(event);
     else {
       const key = `${kind} ${JSON.stringify(event.callId ?? [name])}`;
       if (edge !== "started") this.#close(key, event, edge === "failed" || Boolean(event.error));
-      else if (!event.callId || !this.#open.has(key)) this.#begin(kind, key, textOf(event.activity?.text) || name, event);
+      else if (!event.callId || !this.#open.has(key))
+        this.#begin(kind, key, textOf(event.activity?.text) || name, event);
     }
     this.#lastType = event.type;
   }

@@ -2,46 +2,119 @@
 
 export type Fields = Record<string, unknown>;
 
-export interface Identity { name: string; role: "client" | "approver" }
-export interface Change { type: "run" | "approval" | "catalog" | "missed"; runId?: string }
-export interface RunEvent extends Fields { type: string; seq: number; ts: string; activity?: { text?: unknown } }
-export interface Finding { severity: string; message: string; hint?: string }
-export interface Notice { id: string; message: string; at: string }
+export interface Identity {
+  name: string;
+  role: "client" | "approver";
+}
+export interface Change {
+  type: "run" | "approval" | "catalog" | "missed";
+  runId?: string;
+}
+export interface RunEvent extends Fields {
+  type: string;
+  seq: number;
+  ts: string;
+  activity?: { text?: unknown };
+}
+export interface Finding {
+  severity: string;
+  message: string;
+  hint?: string;
+}
+export interface Notice {
+  id: string;
+  message: string;
+  at: string;
+}
 
 export interface Approval {
-  approvalId: string; runId: string; agent: string; operation: string; objective: string;
-  request: unknown; target: string; submittedBy: string; labels: Record<string, string>;
-  state: string; origin: string; reason: string; createdAt: string; expiresAt: string;
-  proposal: Fields | null; truncated?: boolean; imported?: boolean;
+  approvalId: string;
+  runId: string;
+  agent: string;
+  operation: string;
+  objective: string;
+  request: unknown;
+  target: string;
+  submittedBy: string;
+  labels: Record<string, string>;
+  state: string;
+  origin: string;
+  reason: string;
+  createdAt: string;
+  expiresAt: string;
+  proposal: Fields | null;
+  truncated?: boolean;
+  imported?: boolean;
   decision?: { by: string; reason: string | null; at: string; grantId?: string; coveredBy?: string };
 }
-export interface ApprovalPage { approvals: Approval[]; nextCursor: string | null }
+export interface ApprovalPage {
+  approvals: Approval[];
+  nextCursor: string | null;
+}
 
 export interface Run {
-  runId: string; status: string; agent: string; operation: string; objective: string; submittedBy: string;
-  labels: Record<string, string>; createdAt: string; finishedAt?: string; continues?: string;
-  pendingApprovals: Approval[]; attempts?: { runtimeId: string; reason: string }[];
-  result?: unknown; error?: { code: string; message: string };
+  runId: string;
+  status: string;
+  agent: string;
+  operation: string;
+  objective: string;
+  submittedBy: string;
+  labels: Record<string, string>;
+  createdAt: string;
+  finishedAt?: string;
+  continues?: string;
+  pendingApprovals: Approval[];
+  attempts?: { runtimeId: string; reason: string }[];
+  result?: unknown;
+  error?: { code: string; message: string };
   usage?: { inputTokens?: number; outputTokens?: number; costUsd?: number };
 }
-export interface RunPage { runs: Run[]; nextCursor: string | null }
+export interface RunPage {
+  runs: Run[];
+  nextCursor: string | null;
+}
 
 export interface Runtime {
-  id: string; type: string; state: string; stale: boolean; implied: boolean; isolation: string | null;
-  version: string | null; error: string | null; running: number; queued: number; maxConcurrency: number | null;
+  id: string;
+  type: string;
+  state: string;
+  stale: boolean;
+  implied: boolean;
+  isolation: string | null;
+  version: string | null;
+  error: string | null;
+  running: number;
+  queued: number;
+  maxConcurrency: number | null;
   restarts: number;
 }
 export interface Capability {
-  id: string; description: string; supportedOperations: string[];
-  mutationClass?: string | null; defaultRequiresApproval?: boolean;
+  id: string;
+  description: string;
+  supportedOperations: string[];
+  mutationClass?: string | null;
+  defaultRequiresApproval?: boolean;
 }
 export interface Agent {
-  agentInstanceId: string; runtimeId: string; health: string; description: { capabilities: [Capability] };
+  agentInstanceId: string;
+  runtimeId: string;
+  health: string;
+  description: { capabilities: [Capability] };
 }
 export interface Plugin {
-  type: string | null; version: string | null; source: string; file: string | null; sha256: string | null;
-  state: string; error: string | null;
+  type: string | null;
+  version: string | null;
+  source: string;
+  file: string | null;
+  sha256: string | null;
+  state: string;
+  error: string | null;
 }
 
 /** What a view is given. `signal` aborts when the person leaves it. */
-export interface Visit { signal: AbortSignal; me: Identity; id: string; query: URLSearchParams }
+export interface Visit {
+  signal: AbortSignal;
+  me: Identity;
+  id: string;
+  query: URLSearchParams;
+}

@@ -20,7 +20,11 @@ function diff(text) {
   if (lines.length > MOST_DIFF_LINES) return code(text);
   /** @type {Record<string, string>} */
   const looks = { "+": "added", "-": "removed", "@": "hunk" };
-  return h("pre", "code diff", lines.map((line) => h("span", looks[line.charAt(0)] ?? "", line)));
+  return h(
+    "pre",
+    "code diff",
+    lines.map((line) => h("span", looks[line.charAt(0)] ?? "", line)),
+  );
 }
 
 /** @param {unknown} value @param {string} name @returns {HTMLElement} */
@@ -35,5 +39,9 @@ export function show(value, name = "") {
   if (members.length > MOST_MEMBERS) {
     return code(JSON.stringify(value, (_, each) => (typeof each === "bigint" ? String(each) : each), 2));
   }
-  return h("dl", "value", members.flatMap(([key, member]) => [h("dt", {}, key), h("dd", {}, show(member, key))]));
+  return h(
+    "dl",
+    "value",
+    members.flatMap(([key, member]) => [h("dt", {}, key), h("dd", {}, show(member, key))]),
+  );
 }
