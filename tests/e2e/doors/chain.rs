@@ -72,6 +72,16 @@ async fn later_questions_denials_and_cancels_cross_both_hosts() {
 }
 
 #[tokio::test]
+async fn an_outer_host_with_a_client_token_cannot_approve() {
+    let (outer, inner) = pair("client").await;
+    let run = outer.client.submit(request("agent.append")).await;
+    outer.approver.approve(&outer.client.pending_approval(&run).await).await;
+    let run = outer.client.reaches(&run, "failed").await;
+    assert!(text(&run["error"]["message"]).contains("approver token"), "{run:#}");
+    assert_eq!(inner.dir.read("written"), "");
+}
+
+#[tokio::test]
 async fn a_loop_is_refused_though_every_slot_is_taken() {
     for (size, limits) in [(1, json!({})), (2, json!({ "maxConcurrency": 1 }))] {
         let seed = json!({ "id": "seed", "type": "fake" });

@@ -79,11 +79,15 @@ impl Follower {
             Err(fault) if fault.is_gone() => Err(self.lost(&fault)),
             Err(_) if self.remote.is_past(|status| status != RunStatus::WaitingApproval).await => Ok(()),
             Err(fault) => {
+                let is_forbidden = fault.status() == Some(reqwest::StatusCode::FORBIDDEN);
                 // The gateway certainly still waits for the same thing, so ask again in the same words.
-                if let Some(question) = question.filter(|_| fault.is_unsent() && !self.is_denied.load(SeqCst)) {
+                let still_waits = fault.is_unsent() || is_forbidden;
+                if let Some(question) = question.filter(|_| still_waits && !self.is_denied.load(SeqCst)) {
                     self.ask(question, &mut self.remote.checkpoint.lock());
                 }
-                Err(Error::failed(format_args!("the decision did not get through: {}", self.explain(&fault))))
+                let message = format!("the decision did not get through: {}", self.explain(&fault));
+                // A token that may not decide will do no better next time, and a refusal ends the run.
+                Err(if is_forbidden { Error::refused(message) } else { Error::failed(message) })
             }
         }
     }
