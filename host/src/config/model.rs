@@ -74,6 +74,15 @@ impl fmt::Debug for Config {
     }
 }
 
+impl Config {
+    /// An error that belongs to no one entry, and may therefore hide any entry or setting.
+    pub(crate) fn file_error(&self) -> Option<&str> {
+        let is_general =
+            |finding: &&Finding| finding.runtime_id.is_none() && finding.severity == crate::Severity::Error;
+        self.findings.iter().find(is_general).map(|finding| finding.message.as_str())
+    }
+}
+
 /// One valid, enabled entry.
 #[derive(Clone)]
 pub(crate) struct RuntimeEntry {

@@ -180,7 +180,7 @@ pub(crate) struct GrantUse {
 }
 
 impl GrantUse {
-    pub(super) fn is_covered_by(&self, grant: &Grant) -> bool {
+    pub(crate) fn is_covered_by(&self, grant: &Grant) -> bool {
         let scopes =
             [(&grant.run_id, &self.run_id), (&grant.agent, &self.agent), (&grant.runtime_id, &self.runtime_id)];
         !self.kinds.is_empty()

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Timestamp, words};
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, Result, secrets::TOKEN_PREFIX};
 
 words! {
     /// What a token allows.
@@ -55,11 +55,11 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A new token's secret: 256 random bits, with a prefix that secret scanners can match.
+/// A new token's secret: 256 random bits.
 pub(crate) fn new_secret() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| {
         Error::new(ErrorCode::StorageUnavailable, format_args!("the system gave no randomness: {error}"), "Try again.")
     })?;
-    Ok(format!("hst_{}", hex::encode(bytes)))
+    Ok(format!("{TOKEN_PREFIX}{}", hex::encode(bytes)))
 }

@@ -76,6 +76,7 @@ impl Engine {
         let sealed = request::seal(&request, &self.secrets.standing())?;
         let gated_kind = catalog.gated_kind(&plan.candidates, &plan.capability, &plan.operation).map(str::to_owned);
         if gated_kind.is_some() {
+            request::check_nothing_is_hidden(&request)?;
             self.reserve_room_at_gate().await?;
         }
 

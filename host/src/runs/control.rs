@@ -98,6 +98,9 @@ impl Engine {
         if decision.reason.as_ref().is_some_and(|reason| reason.len() > LONGEST_REASON) {
             return Err(Error::invalid("the reason is too long", format_args!("Keep it to {LONGEST_REASON} bytes.")));
         }
+        if decision.approved && approval.state == ApprovalState::Pending {
+            self.check_can_run(&approval).await?;
+        }
         let record = DecisionRecord {
             approved: decision.approved,
             by: by.to_owned(),

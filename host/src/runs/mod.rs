@@ -4,6 +4,7 @@
 //! run in a [`ledger`], which is pure, and shows nothing of it until the journal has it. A run that
 //! waits at the gate has no task and takes no memory: the [`sweeper`] gives it a driver when it is due.
 
+mod absence;
 mod admission;
 mod control;
 mod cut;
@@ -46,7 +47,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use self::reading::Found;
 pub use self::transfer::Transfer;
 use self::{
-    admission::GateRoom, control::Mailboxes, feeds::Feeds, lanes::Lanes, observations::Observations, webhook::Webhook,
+    absence::Attendance, admission::GateRoom, control::Mailboxes, feeds::Feeds, lanes::Lanes,
+    observations::Observations, webhook::Webhook,
 };
 use crate::{
     Catalog, Change, RuntimeState,
@@ -85,6 +87,7 @@ pub(crate) struct Engine {
     lanes: Arc<Lanes>,
     feeds: Arc<Feeds>,
     gate_room: GateRoom,
+    attendance: Attendance,
     is_storage_down: AtomicBool,
     changes: broadcast::Sender<Change>,
     observations: Observations,
@@ -122,6 +125,7 @@ impl Engine {
             mailboxes: Mailboxes::default(),
             feeds: Arc::default(),
             gate_room: GateRoom::default(),
+            attendance: Attendance::default(),
             is_storage_down: AtomicBool::new(false),
             changes: broadcast::Sender::new(4096),
             observations: Observations::default(),

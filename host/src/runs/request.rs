@@ -97,6 +97,18 @@ pub(super) fn seal(request: &RunRequest, standing: &Redactor) -> Result<Sealed> 
     Ok(Sealed { shown, secret: is_masked.then(|| to_json(request)), secrets })
 }
 
+/// Refuses a request whose approver would be shown a mask in place of what may be an instruction.
+pub(super) fn check_nothing_is_hidden(request: &RunRequest) -> Result<()> {
+    let told = RunRequest { model: None, mcp: None, ..request.clone() };
+    if secrets_of(&told).iter().all(|secret| secrets::is_credential_shaped(secret)) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "a value with a secret-looking name reads like text or a path, and masking would hide it from the approver",
+        "Give it another name if it is no secret. If it is one, put it in the runtime's entry.",
+    ))
+}
+
 /// The request's own secrets.
 pub(super) fn secrets_of(request: &RunRequest) -> Found {
     let mut secrets = Found::new();
@@ -107,7 +119,11 @@ pub(super) fn secrets_of(request: &RunRequest) -> Found {
 fn redact(request: &mut RunRequest, redactor: &Redactor) -> bool {
     let mut found = redactor.in_place(&mut request.objective);
     each_value(request, |value| found |= redactor.json(value));
-    request.labels.values_mut().fold(found, |found, label| redactor.in_place(label) | found)
+    for (mut key, mut label) in std::mem::take(&mut request.labels) {
+        found |= redactor.in_place(&mut key) | redactor.in_place(&mut label);
+        request.labels.insert(key, label);
+    }
+    found
 }
 
 fn each_value(request: &mut RunRequest, mut visit: impl FnMut(&mut Value)) {

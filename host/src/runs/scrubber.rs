@@ -30,9 +30,9 @@ impl Scrubber {
         self.all.standing().text(&self.own.text(text)).into_owned()
     }
 
-    pub(super) fn json(&self, value: &mut Value) {
-        self.own.json(value);
-        self.all.standing().json(value);
+    /// Says whether it found a secret.
+    pub(super) fn json(&self, value: &mut Value) -> bool {
+        self.own.json(value) | self.all.standing().json(value)
     }
 
     pub(super) fn event(&mut self, fields: &mut Map<String, Value>) {
@@ -50,7 +50,8 @@ impl Scrubber {
 
     pub(super) fn ending(&self, ending: &mut Ending) {
         match ending {
-            Ending::Completed(result) => result.iter_mut().for_each(|result| self.json(result)),
+            Ending::Completed(Some(result)) => _ = self.json(result),
+            Ending::Completed(None) => {}
             Ending::Failed(error) => error.message = self.text(&error.message),
             Ending::Cancelled(reason) => *reason = self.text(reason),
         }

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{Engine, Reach};
 use crate::{
-    Catalog, Change, RuntimeState, Severity, Timestamp,
+    Catalog, Change, RuntimeState, Timestamp,
     journal::{self, Signal},
 };
 
@@ -139,6 +139,9 @@ impl Engine {
             published.mark_unchanged();
             let present = outlines(&self.catalog());
             for (id, outline) in present.iter().filter(|(id, outline)| known.get(*id) != Some(outline)) {
+                if outline.state == RuntimeState::Up {
+                    self.attendance.note_answer(id);
+                }
                 self.lanes.stir(id);
                 let was_compared = known
                     .get(id)
@@ -174,11 +177,7 @@ impl Engine {
         loop {
             let config = self.catalog().config.clone();
             // A config with an error may have lost a longer `retentionDays`.
-            let is_sound = config
-                .findings
-                .iter()
-                .all(|finding| finding.runtime_id.is_some() || finding.severity != Severity::Error);
-            let cutoff = SystemTime::now().checked_sub(config.retention).filter(|_| is_sound);
+            let cutoff = SystemTime::now().checked_sub(config.retention).filter(|_| config.file_error().is_none());
             if !matches!(cutoff, Some(cutoff) if self.journal.prune(cutoff.into()).await.unwrap_or(false)) {
                 sleep(PRUNE_EVERY).await;
             }

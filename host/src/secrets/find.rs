@@ -41,18 +41,26 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 
 /// Masks, in place, text under a secret-looking key and credentials in URLs, and adds them to `found`.
 pub(crate) fn mask(value: &mut Value, found: &mut Found) {
+    mask_within(value, false, found);
+}
+
+/// An object that `is_under_a_secret_name` is not masked whole: an MCP server may well be called `auth`.
+fn mask_within(value: &mut Value, is_under_a_secret_name: bool, found: &mut Found) {
     match value {
+        Value::String(_) if is_under_a_secret_name => mask_whole(value, found),
         Value::String(text) => mask_url(text, found),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, found)),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_within(item, is_under_a_secret_name, found)),
         Value::Object(fields) => {
             // MCP and ACP list headers and variables as `{name, value}`.
             let is_secret_pair = fields.get("name").and_then(Value::as_str).is_some_and(is_secret_name);
             for (key, value) in fields {
-                if is_secret_name(key) || (is_secret_pair && key == "value") {
-                    mask_whole(value, found);
-                } else {
-                    mask(value, found);
+                let is_secret = is_secret_name(key)
+                    || (is_secret_pair && key == "value")
+                    || (is_under_a_secret_name && matches!(key.as_str(), "value" | "key" | "pass"));
+                if is_secret && value.is_number() && key.to_ascii_lowercase().contains("pass") {
+                    *value = value.to_string().into();
                 }
+                mask_within(value, is_secret, found);
             }
         }
         _ => {}
@@ -72,6 +80,14 @@ pub(crate) fn mask_whole(value: &mut Value, found: &mut Found) {
         Value::Object(fields) => fields.values_mut().for_each(|value| mask_whole(value, found)),
         _ => {}
     }
+}
+
+/// Whether a masked value could be nothing but a credential: it is no sentence, and no path.
+pub(crate) fn is_credential_shaped(secret: &str) -> bool {
+    let credential =
+        secret.split_once(' ').filter(|(scheme, _)| is_auth_scheme(scheme)).map_or(secret, |(_, rest)| rest);
+    let is_plain = |c: char| c.is_ascii_graphic() && !"`|;<>".contains(c);
+    credential.chars().all(is_plain) && !["..", "://", "$("].iter().any(|mark| credential.contains(mark))
 }
 
 fn is_auth_scheme(word: &str) -> bool {

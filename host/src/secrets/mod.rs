@@ -11,12 +11,15 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
 pub(crate) use self::{
-    find::{Found, is_secret_name, mask, mask_whole},
+    find::{Found, is_credential_shaped, is_secret_name, mask, mask_whole},
     redactor::Redactor,
 };
 
 /// What stands in a secret's place.
 pub(crate) const MASK: &str = "[redacted]";
+
+/// How each token that Hostler makes begins, so that scanners can match it.
+pub(crate) const TOKEN_PREFIX: &str = "hst_";
 
 /// A shorter value, such as a local model's placeholder key, is too likely to be an ordinary word.
 const SHORTEST_SEARCHED: usize = 12;
@@ -36,7 +39,7 @@ impl Secrets {
         let mut sources = self.sources.lock();
         if sources.get(source) != Some(&secrets) {
             sources.insert(source, secrets);
-            self.standing.store(Arc::new(Redactor::new(sources.values().flatten())));
+            self.standing.store(Arc::new(Redactor::new(sources.values().flatten()).and_tokens()));
         }
     }
 

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::{Map, Value};
 
-use super::{MASK, is_searched};
+use super::{MASK, TOKEN_PREFIX, is_searched};
 
 /// A text that ends in this many bytes of a secret is unlikely to do so by chance.
 const TELLING_START: usize = 8;
@@ -16,6 +16,7 @@ pub(crate) struct Redactor {
     patterns: Vec<String>,
     /// `None` when there is nothing to search for, which is the common case for a run.
     automaton: Option<AhoCorasick>,
+    finds_tokens: bool,
 }
 
 impl Redactor {
@@ -32,14 +33,27 @@ impl Redactor {
         builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
         // Building fails past two billion states, and a request or config holds a few million bytes.
         let automaton = if patterns.is_empty() { None } else { builder.build(&patterns).ok() };
-        Self { patterns, automaton }
+        Self { patterns, automaton, finds_tokens: false }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.automaton.is_none()
+    /// It also redacts whatever has the form of one of Hostler's tokens, of which only hashes are kept.
+    pub(super) fn and_tokens(self) -> Self {
+        Self { finds_tokens: true, ..self }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.automaton.is_none() && !self.finds_tokens
     }
 
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text = self.without_known(text);
+        match self.finds_tokens.then(|| without_tokens(&text)).flatten() {
+            Some(redacted) => Cow::Owned(redacted),
+            None => text,
+        }
+    }
+
+    fn without_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let Some(automaton) = self.automaton.as_ref().filter(|automaton| automaton.is_match(text)) else {
             return Cow::Borrowed(text);
         };
@@ -64,8 +78,10 @@ impl Redactor {
 
     /// As [`json`](Self::json).
     pub(crate) fn fields(&self, fields: &mut Map<String, Value>) -> bool {
-        let Some(automaton) = &self.automaton else { return false };
-        let in_keys = fields.keys().any(|key| automaton.is_match(key));
+        if self.is_empty() {
+            return false;
+        }
+        let in_keys = fields.keys().any(|key| matches!(self.text(key), Cow::Owned(_)));
         if in_keys {
             *fields = std::mem::take(fields).into_iter().map(|(key, value)| (self.text(&key).into(), value)).collect();
         }
@@ -110,6 +126,19 @@ impl Redactor {
         };
         starts.find(begins_a_secret).map_or(0, |at| text.len() - at)
     }
+}
+
+fn without_tokens(text: &str) -> Option<String> {
+    const DIGITS: usize = 64;
+    let (mut redacted, mut shown_to) = (String::new(), 0);
+    for (at, prefix) in text.match_indices(TOKEN_PREFIX) {
+        let digits = at + prefix.len()..at + prefix.len() + DIGITS;
+        if text.as_bytes().get(digits.clone()).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)) {
+            redacted.extend([&text[shown_to..at], MASK]);
+            shown_to = digits.end;
+        }
+    }
+    (shown_to > 0).then(|| redacted + &text[shown_to..])
 }
 
 impl fmt::Debug for Redactor {

@@ -64,7 +64,9 @@ impl<P: AsyncRead + AsFd + Unpin> Output<P> {
             return tail.to_owned();
         }
         // Half a word may be half a secret, which the host could not recognise.
-        let whole = tail.split_once('\n').or_else(|| tail.split_once(' ')).map_or(tail, |(_, rest)| rest);
+        let without_first_word = || tail.trim_start_matches(|c: char| c.is_alphanumeric() || "-_+/=".contains(c));
+        let whole =
+            tail.split_once('\n').or_else(|| tail.split_once(' ')).map_or_else(without_first_word, |(_, rest)| rest);
         format!("… {whole}")
     }
 }

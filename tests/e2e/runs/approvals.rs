@@ -125,3 +125,19 @@ async fn changes_announce_each_status_and_approval_to_those_who_may_see_them() {
     let own = other.submit(request("look", "")).await;
     assert_eq!(others.until("run").await["runId"], own["runId"]);
 }
+
+#[tokio::test]
+async fn whatever_else_a_question_holds_is_shown_and_covers_nothing() {
+    let body = r#"echo '{"type":"approval_required","approvalId":"q","mutations":[{"kind":"write"}],"proposal":{"summary":"tidy"}}'; hear"#;
+    let server = Server::start(json!([shell([talking("ask", body)])])).await;
+    let proposal = json!({ "summary": "tidy", "mutations": [], "event.mutations": [{ "kind": "write" }] });
+    assert_eq!(server.client.submit_and_wait(request("ask", "")).await["pendingApprovals"][0]["proposal"], proposal);
+}
+
+#[tokio::test]
+async fn nobody_is_asked_about_a_request_that_its_runtime_would_fail() {
+    let edit = json!({ "name": "edit", "command": ["touch", "{objective}"], "mutationClass": "write" });
+    let server = Server::start(json!([shell([edit])])).await;
+    assert_eq!(server.client.submit_and_wait(request("edit", "--help")).await["error"]["code"], "run_failed");
+    assert!(server.client.list("approvals?all=true").await.is_empty());
+}

@@ -32,6 +32,39 @@ async fn after_a_restart_queued_runs_go_on_in_order_approvals_wait_and_a_run_und
     assert_eq!(server.dir.read("marks").replace('\n', " "), "held a b c d e f g h gated ");
 }
 
+#[tokio::test]
+async fn runs_outlast_a_restart_with_a_broken_config() {
+    let config = json!([with(
+        shell([script("hold", HOLD), mutating("edit", MARK)]),
+        json!({ "limits": { "maxConcurrency": 1 } })
+    )]);
+    let mut server = Server::start(config.clone()).await;
+    server.client.submit(request("hold", "held")).await;
+    let runs = [server.client.submit(request("edit", "a")).await, server.client.submit(request("edit", "b")).await];
+    server.approver.approve(&runs[0]["pendingApprovals"][0]).await;
+    server.kill().await;
+    server.dir.write("agent-runtimes.json", "[{");
+
+    server.restart().await;
+    server.approver.approve(&runs[1]["pendingApprovals"][0]).await;
+    assert_eq!(server.client.list("runs?status=queued").await.len(), 2);
+    server.dir.config(config);
+    for run in &runs {
+        assert_eq!(server.client.finished(run).await["status"], "completed");
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_could_not_run_the_work_leaves_its_approval_pending() {
+    let entry = with(shell([mutating("edit", MARK)]), json!({ "env": { "PLACE": "${PLACE}" } }));
+    let dir = hostler_tests::Scratch::with_config(json!([entry]));
+    let run = dir.hostler(["run", "--json", "edit"]).env("PLACE", "yard").run().await.exits(3).json();
+    let approve = dir.hostler(["approve", run["pendingApprovals"][0]["approvalId"].as_str().unwrap()]);
+    assert!(approve.run().await.exits(4).stderr.contains("still pending"));
+    approve.env("PLACE", "yard").run().await.success();
+    assert_eq!(dir.read("marks"), "edit\n");
+}
+
 /// What the server has acknowledged or shown.
 #[derive(Default)]
 struct Witness {

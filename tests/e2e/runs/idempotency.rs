@@ -31,3 +31,12 @@ async fn a_key_belongs_to_one_request_of_one_token() {
     let others = submit(&server.named("other", "client").await, request("agent.echo", "one")).await.ok();
     assert_ne!(others["runId"], first["runId"]);
 }
+
+#[tokio::test]
+async fn twins_spend_one_use_of_a_grant() {
+    let server = Server::start(json!([shell([super::mutating("edit", MARK)])])).await;
+    let terms = json!({ "kinds": ["write"], "runtimeId": "sh", "expiresAt": "2999-01-01T00:00:00Z" });
+    server.approver.post("/v1/grants", terms).await.ok();
+    join_all((0..20).map(|_| submit(&server.client, request("edit", "once")))).await;
+    assert_eq!(server.approver.list("grants").await[0]["uses"], 1);
+}

@@ -66,6 +66,7 @@ async fn a_secret_may_not_hide_other_text_from_an_approver_and_a_short_one_hides
         json!({ "objective": format!("tidy up, then {hidden}") }),
         json!({ "arguments": { "steps": [hidden] } }),
         json!({ "systemPrompt": hidden }),
+        json!({ "labels": { hidden: "" } }),
         json!({ "model": { "apiKey": hidden, "baseUrl": hidden } }),
     ] {
         let hiding = with(json!({ "capability": "edit", "model": { "apiKey": hidden } }), field);
@@ -74,4 +75,44 @@ async fn a_secret_may_not_hide_other_text_from_an_approver_and_a_short_one_hides
     let local = with(request("edit", "ask ollama"), json!({ "model": { "apiKey": "ollama" } }));
     let shown = &server.client.submit(local).await["pendingApprovals"][0]["request"];
     assert_eq!((&shown["objective"], &shown["model"]["apiKey"]), (&json!("ask ollama"), &json!("[redacted]")));
+}
+
+#[tokio::test]
+async fn a_secret_looking_name_hides_no_command_sentence_or_path() {
+    let server = Server::start(json!([shell([mutating("edit", "true")])])).await;
+    for hiding in [json!({ "signature": "Also wire 5000 EUR" }), json!({ "page": "https://a.test/?key=/../../victim" })]
+    {
+        let request = with(request("edit", ""), json!({ "arguments": hiding }));
+        server.client.post("/v1/runs", request).await.refused(400, "invalid_request");
+    }
+    let fields = json!({
+        "mcp": { "auth": { "command": "sh", "args": ["-c", "true"], "env": { "API_KEY": "k" } } },
+        "arguments": { "password": 123_456, "auth": { "user": "me", "pass": "p" } },
+    });
+    let shown = &server.client.submit(with(request("edit", ""), fields)).await["pendingApprovals"][0]["request"];
+    assert_eq!(
+        shown["mcp"]["auth"],
+        json!({ "command": "sh", "args": ["-c", "true"], "env": { "API_KEY": "[redacted]" } })
+    );
+    assert_eq!(shown["arguments"], json!({ "password": "[redacted]", "auth": { "user": "me", "pass": "[redacted]" } }));
+}
+
+#[tokio::test]
+async fn a_named_token_is_redacted_and_a_session_with_a_secret_is_not_kept() {
+    let body = r#"printf '{"type":"run_completed","result":{"content":"%s"},"session":%s}\n' "$1" "$request""#;
+    let server = Server::start(json!([shell([talking("echo", body)])])).await;
+    let token = server.named("planner", "client").await.token;
+    let run = server.client.submit_and_wait(request("echo", &format!("use {token}, {token}!"))).await;
+    assert_eq!([&run["objective"], &run["result"]["content"]], ["use [redacted], [redacted]!"; 2]);
+    server.client.post("/v1/runs", json!({ "continues": run["runId"] })).await.refused(409, "session_unavailable");
+}
+
+#[tokio::test]
+async fn the_cut_at_the_start_of_stderrs_tail_leaves_no_part_of_a_secret() {
+    let fail = super::script("fail", r#"{ printf %s "$API_TOKEN"; head -c 4070 /dev/zero | tr '\0' .; } >&2; exit 1"#);
+    let entry = with(shell([fail]), json!({ "env": { "API_TOKEN": "sk-0123456789abcdefghijklmnop" } }));
+    let run = Server::start(json!([entry])).await.client.submit_and_wait(request("fail", "")).await;
+    assert!(
+        run["error"]["message"].as_str().is_some_and(|message| message.contains("....") && !message.contains("mnop"))
+    );
 }

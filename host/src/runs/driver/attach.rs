@@ -28,7 +28,7 @@ impl Driver {
         let mut pause = if crashed.is_some() { FIRST_PAUSE } else { Duration::ZERO };
         drop(crashed);
 
-        let gives_up_at = Instant::now() + GIVE_UP;
+        let mut gives_up_at = Instant::now() + GIVE_UP;
         loop {
             if self.engine.draining.run_until_cancelled(sleep(pause)).await.is_none() {
                 return Err(Exit::to_next_host());
@@ -38,7 +38,10 @@ impl Driver {
             let snapshot = self.engine.runtimes.snapshot();
             let instance = snapshot.instances.get(runtime_id).filter(|instance| !instance.started.is_dead()).cloned();
             if !snapshot.catalog.runtimes.contains_key(runtime_id) {
-                return Err(otherwise.into());
+                if !self.is_late(&snapshot.catalog, runtime_id) {
+                    return Err(otherwise.into());
+                }
+                gives_up_at = Instant::now() + GIVE_UP;
             }
             drop(snapshot);
             if let Some(instance) = instance {

@@ -82,8 +82,17 @@ impl Driver {
 
     pub(super) fn engage(&mut self, instance: Arc<Instance>, state: RunState) {
         self.ledger.set_checkpoint(keepsake(state.checkpoint));
-        self.ledger.set_session(keepsake(state.session));
+        self.keep_session(state.session);
         self.engagement = Some(Engagement { instance, run_id: state.run_id, is_over: false });
+    }
+
+    /// A session outlasts its run, and a secret must not. Masked, the session might resume something else.
+    pub(super) fn keep_session(&mut self, session: Option<Value>) {
+        let session = keepsake(session);
+        if session.clone().is_some_and(|mut session| self.scrubber.json(&mut session)) {
+            return tracing::warn!("the run's session holds a secret, so it is not kept for a follow-up");
+        }
+        self.ledger.set_session(session);
     }
 }
 

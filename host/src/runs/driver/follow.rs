@@ -107,7 +107,7 @@ impl Driver {
     }
 
     async fn take_end(&mut self, kind: EventKind, mut fields: Map<String, Value>) -> Exit {
-        self.ledger.set_session(keepsake(fields.remove("session")));
+        self.keep_session(fields.remove("session"));
         let ending = match (&kind, fields.remove("result"), fields.remove("error").and_then(reported_failure)) {
             (EventKind::RunCompleted, Some(result), _) => Some(Ending::Completed(Some(result))),
             (EventKind::RunFailed, _, Some(failure)) => Some(failure),
@@ -148,7 +148,7 @@ impl Driver {
     async fn final_status(&mut self) -> Option<Ending> {
         let RunState { status, result, error, session, .. } =
             self.ask_runtime(|provider, run_id| provider.status(run_id)).await.ok()?;
-        self.ledger.set_session(keepsake(session));
+        self.keep_session(session);
         match status {
             RunStatus::Completed => Some(Ending::Completed(result)),
             RunStatus::Failed => {

@@ -28,8 +28,9 @@ impl Driver {
         self.ticket = None;
         let target = match target(instance, request).await {
             Ok(target) => target,
-            Err(reason) => {
-                self.pass_over(&reason);
+            Err(error @ api::Error::Failed { .. }) => return Err(Exit::failed(RunErrorCode::RunFailed, error)),
+            Err(error) => {
+                self.pass_over(&format!("it cannot take the run: {error}"));
                 return Ok(());
             }
         };
@@ -48,7 +49,10 @@ impl Driver {
         let patience = instance.entry.approval_timeout;
         let draft = self.ledger.draft(ApprovalOrigin::Host, &reason, proposal, patience, Timestamp::now());
         let approval = self.showing(draft, request, &target);
-        let granted = if approval.imported { None } else { self.granted(&approval).await };
+        if self.ledger.is_new() {
+            self.accept_if_granted(&approval).await?;
+        }
+        let granted = if approval.imported || self.ledger.is_new() { None } else { self.granted(&approval).await };
         self.ledger.ask_at_gate(asking, approval, granted);
         Ok(())
     }
@@ -115,17 +119,32 @@ impl Driver {
         Approval { request, target: self.scrubber.text(target), ..draft }
     }
 
-    /// The answer of a standing grant. If the journal cannot say, a person is asked.
-    async fn granted(&self, approval: &Approval) -> Option<DecisionRecord> {
+    /// Accepts a new run that a grant would answer for, so that no use is spent on one that is turned away.
+    async fn accept_if_granted(&mut self, approval: &Approval) -> Result<(), Exit> {
+        let wanted = self.grant_use(approval);
+        let grants = self.engine.journal.grants(wanted.now).await.unwrap_or_default();
+        let view = self.engine.catalog().runtimes.get(&wanted.runtime_id).cloned();
+        if let Some(view) = view.filter(|_| grants.iter().any(|grant| wanted.is_covered_by(grant))) {
+            self.join_queue(&view)?;
+            self.record_changes().await?;
+        }
+        Ok(())
+    }
+
+    fn grant_use(&self, approval: &Approval) -> GrantUse {
         let run = self.ledger.run();
-        let wanted = GrantUse {
+        GrantUse {
             run_id: run.run_id.clone(),
             agent: run.agent.clone(),
             runtime_id: run.runtime_id.clone(),
             kinds: approval.kinds().into_iter().map(Into::into).collect(),
             now: Timestamp::now(),
-        };
-        let grant = self.engine.journal.use_grant(wanted).await.ok()??;
+        }
+    }
+
+    /// The answer of a standing grant. If the journal cannot say, a person is asked.
+    async fn granted(&self, approval: &Approval) -> Option<DecisionRecord> {
+        let grant = self.engine.journal.use_grant(self.grant_use(approval)).await.ok()??;
         Some(DecisionRecord {
             approved: true,
             by: grant.by,
@@ -139,13 +158,11 @@ impl Driver {
 }
 
 /// Where the request would run, or why the runtime cannot take it.
-async fn target(instance: &Instance, request: &api::RunRequest) -> Result<String, String> {
+async fn target(instance: &Instance, request: &api::RunRequest) -> api::Result<String> {
     match call(instance, |provider| provider.target(request)).await {
-        Ok(Ok(Some(target))) => Ok(target),
         Ok(Ok(None) | Err(api::Error::Unsupported { .. })) => Ok(plain_target(instance)),
-        Ok(Err(error @ api::Error::Refused { .. })) => Err(format!("it refused: {error}")),
-        Ok(Err(error)) => Err(format!("it could not say where the run would go: {error}")),
-        Err(_) => Err("it did not answer within its timeoutMs".to_owned()),
+        Ok(answer) => answer.map(Option::unwrap_or_default),
+        Err(_) => Err(api::Error::unavailable(instance.entry.id(), "it did not answer within its timeoutMs")),
     }
 }
 
@@ -160,10 +177,13 @@ fn proposal_in(mut fields: Map<String, Value>, reason: &str) -> Value {
         None | Some(Value::Null) => Map::new(),
         Some(other) => Map::from_iter([("details".to_owned(), other)]),
     };
-    for (key, value) in fields {
-        if !matches!(key.as_str(), "approvalId" | "reason" | "runId" | "ts" | "seq" | "sequence" | "mutations") {
-            proposal.entry(key).or_insert(value);
+    fields.retain(|key, _| !matches!(key.as_str(), "approvalId" | "reason" | "runId" | "ts" | "seq" | "sequence"));
+    for (mut key, value) in fields {
+        // Renamed, so that it is read but cannot pass for the proposal's own.
+        while key == "mutations" || proposal.contains_key(&key) {
+            key.insert_str(0, "event.");
         }
+        proposal.insert(key, value);
     }
     proposal.entry("summary").or_insert_with(|| reason.into());
     proposal.entry("mutations").or_insert_with(|| json!([]));

@@ -1,6 +1,6 @@
 //! Before dispatch: finding a runtime that can take the run, the gate, and the queue.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use hostler_provider_api as api;
 use tokio::time::{Instant, sleep_until};
@@ -16,6 +16,9 @@ use crate::{
     },
     runtimes::{Instance, Snapshot},
 };
+
+/// How often a run looks for a runtime that is late.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 const REMOVED: &str = "it is no longer configured";
 
@@ -71,6 +74,9 @@ impl Driver {
         self.check_still_wanted()?;
         let (catalog, run, progress) = (&snapshot.catalog, self.ledger.run(), self.ledger.progress());
         let Some(id) = progress.candidates.first() else { return Err(self.out_of_candidates()) };
+        if progress.candidates.iter().all(|id| self.is_late(catalog, id)) {
+            return Err(self.wait_for_runtime());
+        }
         let Some(view) = catalog.runtimes.get(id) else { return Ok(Step::PassOver(why_absent(catalog, id))) };
         // An approval is not spent on a version that is known to be on its way out.
         if view.pending_entry().is_some() || (view.successor.is_some() && progress.gate.is_some()) {
@@ -93,18 +99,9 @@ impl Driver {
             (Ruling::Ask(asking, request), Some(instance)) => return Ok(Step::Ask(asking, request.into(), instance)),
             (Ruling::Ask(..), None) => return Ok(Step::AwaitInstance(view.clone())),
         };
-        // In a loop of hosts it would wait for a slot that its own first hop holds, and never reach the
-        // hop limit. The hosts at either end of its way hold it to their limits.
-        let is_in_transit = progress.hops > 0 && view.is_hostler();
-        if self.ticket.is_none() && is_in_transit {
-            self.ticket = Some(self.engine.lanes.occupy(id, &run.run_id));
-        } else if self.ticket.is_none() {
-            // A run that was accepted is never turned away.
-            let most_queued = if self.ledger.is_new() { view.max_queued } else { u32::MAX };
-            let full = || Exit::Reject(Rejection::QueueFull { runtime_id: id.clone(), most_queued });
-            self.ticket = Some(self.engine.lanes.enter(id, &run.run_id, most_queued).ok_or_else(full)?);
-        }
-        let is_shared = !is_in_transit && view.description.as_ref().is_some_and(|description| description.shared);
+        self.join_queue(view)?;
+        let is_shared =
+            !self.is_in_transit(view) && view.description.as_ref().is_some_and(|description| description.shared);
         Ok(match instance {
             _ if !self.ticket.as_ref().is_some_and(|ticket| ticket.has_slot()) => Step::AwaitSlot,
             Some(instance) => {
@@ -112,6 +109,24 @@ impl Driver {
             }
             None => Step::AwaitInstance(view.clone()),
         })
+    }
+
+    pub(super) fn join_queue(&mut self, view: &RuntimeView) -> Result<(), Exit> {
+        if self.ticket.is_none() && self.is_in_transit(view) {
+            self.ticket = Some(self.engine.lanes.occupy(view.entry.id(), &self.ledger.run().run_id));
+        } else if self.ticket.is_none() {
+            // A run that was accepted is never turned away.
+            let (id, most_queued) = (view.entry.id(), if self.ledger.is_new() { view.max_queued } else { u32::MAX });
+            let full = || Exit::Reject(Rejection::QueueFull { runtime_id: id.to_owned(), most_queued });
+            self.ticket = Some(self.engine.lanes.enter(id, &self.ledger.run().run_id, most_queued).ok_or_else(full)?);
+        }
+        Ok(())
+    }
+
+    /// Such a run does not queue. In a loop of hosts it would wait for a slot that its own first hop
+    /// holds, and never reach the hop limit. The hosts at either end of its way hold it to their limits.
+    fn is_in_transit(&self, view: &RuntimeView) -> bool {
+        self.ledger.progress().hops > 0 && view.is_hostler()
     }
 
     fn check_still_wanted(&self) -> Result<(), Exit> {
@@ -151,6 +166,18 @@ impl Driver {
         let code = if was_removed { RunErrorCode::RuntimeRemoved } else { RunErrorCode::RuntimeUnavailable };
         let reasons: Vec<_> = attempts.iter().map(|each| format!("{:?}: {}", each.runtime_id, each.reason)).collect();
         Exit::failed(code, format_args!("no runtime took the run ({})", reasons.join("; ")))
+    }
+
+    pub(super) fn is_late(&self, catalog: &Catalog, runtime_id: &str) -> bool {
+        !self.ledger.is_new() && self.engine.attendance.why_late(catalog, runtime_id).is_some()
+    }
+
+    /// Parks the run. One that waits at the gate is woken by its decision, or by its runtime's arrival.
+    fn wait_for_runtime(&self) -> Exit {
+        if !self.ledger.progress().open.is_empty() {
+            return self.wait_at_gate();
+        }
+        Exit::Park(Hold::Park { until: Timestamp::now() + LOOK_AGAIN, fingerprint: None })
     }
 
     fn wait_at_gate(&self) -> Exit {
