@@ -9,6 +9,7 @@ digest() { cat "$@" | sha256sum | cut -c1-16; }
 
 venv=$cache/venv
 npm_dir=$cache/npm-$(digest "$peers/package.json")
+mcp_dir=$cache/npm-$(digest "$peers/mcp/package.json")
 
 install_python() (
     flock 9
@@ -19,11 +20,27 @@ install_python() (
     echo "$wanted" >"$venv/installed"
 ) 9>"$cache/python.lock"
 
+# install_npm PACKAGE_JSON DIRECTORY
 install_npm() (
     flock 9
-    [ ! -e "$npm_dir/installed" ] || exit 0
-    mkdir -p "$npm_dir"
-    cp "$peers/package.json" "$npm_dir/"
-    npm install --prefix "$npm_dir" --loglevel error --no-audit --no-fund --no-package-lock
-    touch "$npm_dir/installed"
+    [ ! -e "$2/installed" ] || exit 0
+    mkdir -p "$2"
+    cp "$1" "$2/"
+    npm install --prefix "$2" --loglevel error --no-audit --no-fund --no-package-lock
+    touch "$2/installed"
 ) 9>"$cache/npm.lock"
+
+# Prints the path of a Node that is new enough for the MCP conformance suite.
+install_node_22() (
+    if [ "$(node --print 'parseInt(process.versions.node)')" -ge 22 ]; then
+        command -v node
+        exit 0
+    fi
+    flock 9
+    if [ ! -e "$cache/node-22/installed" ]; then
+        command -v micromamba >/dev/null || { echo "error: install Node 22 or later, or micromamba" >&2 && exit 2; }
+        micromamba create --yes --quiet --prefix "$cache/node-22" --channel conda-forge nodejs=22 >&2 || exit
+        touch "$cache/node-22/installed"
+    fi
+    echo "$cache/node-22/bin/node"
+) 9>"$cache/node.lock"
