@@ -6,6 +6,7 @@ mod cli;
 mod deepagents;
 mod doors;
 mod http;
+mod mcp;
 mod plugins;
 mod postgres;
 mod programs;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::terminal::{self, views};
-use crate::{Error, ErrorCode, Severity};
+use crate::{Error, ErrorCode, Severity, server::mcp::Problem};
 
 pub(super) type Result<T = Exit, E = Failure> = std::result::Result<T, E>;
 
@@ -94,5 +94,11 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::new(error.code.as_str(), error.message, error.hint)
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(Failure { code, message, hint, .. }: Failure) -> Self {
+        Self { code, message, hint }
     }
 }

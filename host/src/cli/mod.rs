@@ -25,6 +25,7 @@ mod export;
 mod grant;
 mod import;
 mod init;
+mod mcp;
 mod plugin;
 mod plugins;
 mod probe;
@@ -68,6 +69,7 @@ enum Command {
     Init(init::Init),
     Serve(serve::Serve),
     Console(console::Console),
+    Mcp(mcp::Mcp),
     Run(run::Run),
     Runs(runs::Runs),
     Show(show::Show),
@@ -98,6 +100,7 @@ impl Command {
             Self::Init(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
             Self::Console(command) => command.run(context).await,
+            Self::Mcp(command) => command.run(context).await,
             Self::Run(command) => command.run(context).await,
             Self::Runs(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,

@@ -158,6 +158,12 @@ impl Host {
         &self.caller
     }
 
+    /// The same caller, with only a client's rights.
+    #[cfg(feature = "server")]
+    pub(crate) fn as_client(&self) -> Self {
+        Self { shared: self.shared.clone(), caller: Arc::new(Identity::new(&self.caller.name, Role::Client)) }
+    }
+
     fn sees(&self, submitted_by: &str) -> bool {
         self.caller.role == Role::Approver || self.caller.name == submitted_by
     }

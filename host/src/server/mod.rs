@@ -8,6 +8,7 @@ mod console;
 mod extract;
 mod first_tokens;
 mod gateway;
+pub(crate) mod mcp;
 mod openapi;
 mod reply;
 mod sign_in;
@@ -55,6 +56,7 @@ fn routes(auth: Auth) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .merge(a2a::router())
         .merge(gateway::router())
+        .merge(mcp::router())
         .fallback(wrong_path)
         .with_state(auth)
 }

@@ -4,6 +4,7 @@ mod address;
 mod call;
 mod events;
 mod ids;
+mod mcp;
 mod server;
 
 use std::{io, sync::Arc};
@@ -23,6 +24,7 @@ pub(super) use self::{
     call::{Call, Reply},
     events::Received,
     ids::grant_id,
+    mcp::Remote,
     server::Server,
 };
 use super::{Failure, Result};
@@ -49,6 +51,8 @@ pub(super) enum Purpose {
     Look,
     /// What only an approver may do.
     Decide,
+    /// Anything that an agent asks for, which never gets the approver's token.
+    Agent,
 }
 
 impl Client {
@@ -95,7 +99,8 @@ impl Client {
             Link::Remote(server) => return server.exchange(outgoing).await,
             Link::InProcess { router, tokens } => (router, tokens),
         };
-        let role = if outgoing.purpose == Purpose::Submit { Role::Client } else { Role::Approver };
+        let role =
+            if matches!(outgoing.purpose, Purpose::Submit | Purpose::Agent) { Role::Client } else { Role::Approver };
         let mut request = Request::builder().method(&outgoing.method).uri(outgoing.path_and_query());
         for (name, value) in &outgoing.headers {
             request = request.header(name, value);

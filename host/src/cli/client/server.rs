@@ -101,6 +101,7 @@ impl Server {
         let (client, approver) = (given(Role::Client)?, given(Role::Approver)?);
 
         let token = match (purpose, client, approver) {
+            (Purpose::Agent, client, _) => client.or_else(|| stored(Role::Client)),
             (Purpose::Submit, client, approver) => client.or(approver).or_else(|| stored(Role::Client)),
             (_, _, Some(approver)) => Some(approver),
             (Purpose::Decide, Some(client), None) if !self.is_approver(destination, &client).await? => {

@@ -1,0 +1,111 @@
+//! A server, as the host behind `hostler mcp`.
+
+use std::{future::ready, time::Duration};
+
+use async_trait::async_trait;
+use axum::http::HeaderValue;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use rmcp::model::{ListToolsResult, Tool};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::json;
+use sse_stream::SseByteStream;
+use tokio::time::sleep;
+
+use super::{Call, Client, Purpose};
+use crate::{
+    Change, Event, Identity, Role, Run, RunRequest,
+    cli::{Failure, Result},
+    server::mcp::{Backend, Problem},
+};
+
+const REVISION: &str = "2026-07-28";
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Remote(Client);
+
+impl Remote {
+    pub(crate) async fn connect(client: Client) -> Result<Self> {
+        let remote = Self(client);
+        let Identity { name, role } = remote.get("/v1/whoami").send().await?.value;
+        if role != Role::Client {
+            let hint = "Set HOSTLER_TOKEN to a client token. An approver token is never for an agent.";
+            return Err(Failure::invalid(format_args!("the token {name:?} is an approver's"), hint));
+        }
+        Ok(remote)
+    }
+
+    fn get(&self, path: &'static str) -> Call {
+        self.0.get(path).purpose(Purpose::Agent)
+    }
+
+    fn post(&self, path: &'static str) -> Call {
+        self.0.post(path).purpose(Purpose::Agent)
+    }
+}
+
+/// The server-sent events that hold a `T`, until the stream ends or breaks.
+async fn frames<T: DeserializeOwned + Send + 'static>(call: Call) -> Result<BoxStream<'static, T>> {
+    let blocks = SseByteStream::new(call.open().await?.body).scan((), |(), block| ready(block.ok()));
+    Ok(blocks.filter_map(|block| ready(block.data.and_then(|data| serde_json::from_str(&data).ok()))).boxed())
+}
+
+#[async_trait]
+impl Backend for Remote {
+    /// They come from the server's own door, so the two never disagree.
+    async fn tools(&self) -> Result<Vec<Tool>, Problem> {
+        #[derive(Deserialize)]
+        struct Answer {
+            result: ListToolsResult,
+        }
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": REVISION,
+            "io.modelcontextprotocol/clientInfo": { "name": "hostler", "version": env!("CARGO_PKG_VERSION") },
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let text = |value| Some(HeaderValue::from_static(value));
+        let call = self
+            .post("/mcp")
+            .header("accept", text("application/json, text/event-stream"))
+            .header("mcp-protocol-version", text(REVISION))
+            .header("mcp-method", text("tools/list"))
+            .body(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": meta } }));
+        let answer = frames::<Answer>(call).await?.next().await;
+        Ok(answer.ok_or_else(|| Failure::unreachable("the server listed no tools", "Try again."))?.result.tools)
+    }
+
+    fn catalog_changes(&self) -> BoxStream<'static, ()> {
+        let call = self.get("/v1/changes");
+        let pauses = stream::iter([Duration::ZERO]).chain(stream::repeat(RECONNECT_PAUSE));
+        let connections = pauses.filter_map(move |pause| {
+            let call = call.clone();
+            async move {
+                sleep(pause).await;
+                frames::<Change>(call).await.ok()
+            }
+        });
+        // Anything may have changed while there was no connection.
+        let changes = connections.flat_map(|changes| stream::iter([Change::Missed]).chain(changes));
+        changes.filter_map(|change| ready(matches!(change, Change::Catalog | Change::Missed).then_some(()))).boxed()
+    }
+
+    async fn submit(&self, request: RunRequest) -> Result<Run, Problem> {
+        let traceparent = request.traceparent.as_deref().and_then(|text| HeaderValue::from_str(text).ok());
+        Ok(self.post("/v1/runs").header("traceparent", traceparent).body(&request).send().await?.value)
+    }
+
+    async fn run(&self, run_id: &str, wait: Option<Duration>) -> Result<Run, Problem> {
+        let seconds = wait.map(|wait| wait.as_secs_f64());
+        Ok(self.get("/v1/runs/{}").id(run_id).queries("wait", seconds).send().await?.value)
+    }
+
+    async fn public_events(&self, run_id: &str) -> Result<BoxStream<'static, Event>, Problem> {
+        Ok(frames(self.get("/v1/runs/{}/events").id(run_id).query("view", "public")).await?)
+    }
+
+    async fn cancel(&self, run_id: &str) -> Result<Run, Problem> {
+        Ok(self.post("/v1/runs/{}/cancel").id(run_id).send().await?.value)
+    }
+}

@@ -1,0 +1,89 @@
+//! All that the door can ask of a host.
+
+use std::{future::ready, time::Duration};
+
+use async_trait::async_trait;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use rmcp::model::Tool;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Problem, tools};
+use crate::{Change, Event, Host, Run, RunRequest};
+
+/// How long after its start a host's list waits for first probes, since many clients list only once.
+const START_UP: Duration = Duration::from_secs(2);
+
+#[async_trait]
+pub(crate) trait Backend: Send + Sync + 'static {
+    async fn tools(&self) -> Result<Vec<Tool>, Problem>;
+
+    /// An item as soon as it is listening, then one whenever the catalog may have changed.
+    fn catalog_changes(&self) -> BoxStream<'static, ()>;
+
+    async fn submit(&self, request: RunRequest) -> Result<Run, Problem>;
+
+    /// With `wait`, as [`RunHandle::wait`](crate::RunHandle::wait).
+    async fn run(&self, run_id: &str, wait: Option<Duration>) -> Result<Run, Problem>;
+
+    /// The run's events in their [public](Event::public) view, until the last or a fault.
+    async fn public_events(&self, run_id: &str) -> Result<BoxStream<'static, Event>, Problem>;
+
+    async fn cancel(&self, run_id: &str) -> Result<Run, Problem>;
+}
+
+/// A host in this process.
+#[derive(Clone)]
+pub(crate) struct Local {
+    host: Host,
+    started: Instant,
+}
+
+impl Local {
+    /// A model holds the other end, so even an approver's token gets only a client's rights.
+    pub(crate) fn new(host: &Host, started: Instant) -> Self {
+        Self { host: host.as_client(), started }
+    }
+
+    pub(super) fn tools_now(&self) -> Vec<Tool> {
+        tools::of(&self.host.catalog().capabilities())
+    }
+}
+
+#[async_trait]
+impl Backend for Local {
+    async fn tools(&self) -> Result<Vec<Tool>, Problem> {
+        timeout_at(self.started + START_UP, self.host.ready()).await.ok();
+        Ok(self.tools_now())
+    }
+
+    fn catalog_changes(&self) -> BoxStream<'static, ()> {
+        let changes = self.host.watch_changes();
+        let changes =
+            changes.filter_map(|change| ready(matches!(change, Change::Catalog | Change::Missed).then_some(())));
+        stream::iter([()]).chain(changes).boxed()
+    }
+
+    async fn submit(&self, request: RunRequest) -> Result<Run, Problem> {
+        Ok(self.host.submit(request).await?.snapshot().clone())
+    }
+
+    async fn run(&self, run_id: &str, wait: Option<Duration>) -> Result<Run, Problem> {
+        let handle = self.host.run(run_id).await?;
+        Ok(match wait {
+            Some(limit) => handle.wait(limit).await?,
+            None => handle.snapshot().clone(),
+        })
+    }
+
+    async fn public_events(&self, run_id: &str) -> Result<BoxStream<'static, Event>, Problem> {
+        let events = self.host.run(run_id).await?.events();
+        Ok(events.filter_map(|event| ready(event.ok().map(|event| event.public()))).boxed())
+    }
+
+    async fn cancel(&self, run_id: &str) -> Result<Run, Problem> {
+        Ok(self.host.run(run_id).await?.cancel().await?)
+    }
+}

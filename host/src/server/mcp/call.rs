@@ -1,0 +1,146 @@
+//! One call of a tool, from its inputs to its result.
+
+use std::{pin::pin, time::Duration};
+
+use axum::http::request::Parts;
+use futures_util::{StreamExt, stream};
+use rmcp::{
+    Peer, RoleServer,
+    model::{CallToolResponse, CreateTaskResult, JsonObject, ProgressNotificationParam},
+    service::RequestContext,
+};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Backend, Door, Problem, names, outcome,
+    tools::{self, CancelRun, GetRun, LONGEST_CALL, Work},
+};
+use crate::{Error, ErrorCode, Event, Run, RunStatus, server::extract::Envelope};
+
+type Context = RequestContext<RoleServer>;
+
+/// How long an ended run's last lines of progress may hold up its result.
+const LAST_LINES: Duration = Duration::from_secs(2);
+/// How long a notice of cancellation may take to follow the end of its request.
+const NOTICE_DELAY: Duration = Duration::from_secs(10);
+const CLOSED_CHECK: Duration = Duration::from_secs(5);
+
+impl<B: Backend> Door<B> {
+    pub(super) async fn call(
+        &self,
+        tool: &str,
+        inputs: JsonObject,
+        context: &Context,
+    ) -> Result<CallToolResponse, Problem> {
+        let _permit = self.enter()?;
+        match tool {
+            names::GET_RUN => self.get_run(tools::read(inputs)?, context).await,
+            names::CANCEL_RUN => self.cancel_run(tools::read(inputs)?).await,
+            _ => self.start_run(self.capability(tool).await?, tools::read(inputs)?, context).await,
+        }
+    }
+
+    async fn capability(&self, tool: &str) -> Result<String, Problem> {
+        if let Some(capability) = names::plain_capability(tool) {
+            return Ok(capability);
+        }
+        let listed = self.backend.tools().await?.into_iter().find(|listed| listed.name == tool);
+        listed.and_then(|listed| listed.title).ok_or_else(|| {
+            let message = format_args!("there is no tool {tool:?}");
+            Error::new(ErrorCode::CapabilityNotFound, message, "List the tools again.").into()
+        })
+    }
+
+    async fn start_run(&self, capability: String, work: Work, context: &Context) -> Result<CallToolResponse, Problem> {
+        let deadline = Instant::now() + LONGEST_CALL;
+        let mut request = work.for_capability(capability);
+        if let Some(parts) = context.extensions.get::<Parts>() {
+            request = Envelope::read(&parts.headers)?.around(request);
+        }
+        if let Some(traceparent) = context.meta.get_traceparent() {
+            request = request.traceparent(traceparent);
+        }
+        let accepted = self.backend.submit(request).await?;
+
+        let has_tasks = context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        if has_tasks && !context.ct.is_cancelled() {
+            return Ok(CreateTaskResult::new(outcome::task(&accepted).task).into());
+        }
+        let limit = deadline.saturating_duration_since(Instant::now());
+        let later = match self.follow(&accepted.run_id, limit, context).await {
+            Some(followed) => followed.ok(),
+            None if self.was_cancelled(context).await => self.backend.cancel(&accepted.run_id).await.ok(),
+            None => None,
+        };
+        // The run exists now. An error from the wait would hide its id, and invite a second run.
+        Ok(outcome::result(&later.unwrap_or(accepted)).into())
+    }
+
+    /// Giving up on this call leaves the run alone.
+    async fn get_run(&self, inputs: GetRun, context: &Context) -> Result<CallToolResponse, Problem> {
+        let run = match self.follow(&inputs.run_id, inputs.limit()?, context).await {
+            Some(followed) => followed?,
+            None => self.backend.run(&inputs.run_id, None).await?,
+        };
+        Ok(outcome::result(&run).into())
+    }
+
+    async fn cancel_run(&self, inputs: CancelRun) -> Result<CallToolResponse, Problem> {
+        let mut result = outcome::result(&self.backend.cancel(&inputs.run_id).await?);
+        result.is_error = Some(false);
+        Ok(result.into())
+    }
+
+    /// Waits for the run and reports its progress. It gives `None` if the request ends first.
+    async fn follow(&self, run_id: &str, limit: Duration, context: &Context) -> Option<Result<Run, Problem>> {
+        let followed = async {
+            let mut waiting = self.backend.run(run_id, Some(limit));
+            let mut reporting = pin!(self.report_progress(run_id, context));
+            let run = tokio::select! {
+                run = &mut waiting => run?,
+                () = &mut reporting => return waiting.await,
+            };
+            if matches!(run.status, RunStatus::Completed | RunStatus::Failed) {
+                timeout(LAST_LINES, reporting).await.ok();
+            }
+            Ok(run)
+        };
+        context.ct.run_until_cancelled(followed).await
+    }
+
+    async fn report_progress(&self, run_id: &str, context: &Context) {
+        let Some(token) = context.meta.get_progress_token() else { return };
+        let Ok(events) = self.backend.public_events(run_id).await else { return };
+        let mut lines = events.flat_map(|event| stream::iter(progress_line(&event).map(|line| (event.seq(), line))));
+        while let Some((seq, line)) = lines.next().await {
+            let progress = ProgressNotificationParam::new(token.clone(), seq as f64).with_message(line);
+            if context.peer.notify_progress(progress).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Whether a request that ended early was cancelled. It also ends when its client goes away.
+    async fn was_cancelled(&self, context: &Context) -> bool {
+        let mut cancelled = self.cancelled.subscribe();
+        let named = cancelled.wait_for(|requests| requests.contains(&context.id));
+        self.hanging_up_cancels || timeout(NOTICE_DELAY, named).await.is_ok()
+    }
+}
+
+fn progress_line(public: &Event) -> Option<String> {
+    let fields = public.to_value();
+    match public.kind() {
+        "run_created" => Some(format!("Run {} is accepted", fields["runId"].as_str()?)),
+        "run_started" => Some("Started".to_owned()),
+        "tool_finished" => None,
+        _ => fields["activity"]["text"].as_str().or(fields["commentary"].as_str()).map(str::to_owned),
+    }
+}
+
+/// Returns once the session has ended, of which `rmcp` gives no signal.
+pub(super) async fn closed(peer: &Peer<RoleServer>) {
+    while !peer.is_transport_closed() {
+        sleep(CLOSED_CHECK).await;
+    }
+}

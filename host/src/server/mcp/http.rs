@@ -1,0 +1,130 @@
+//! Streamable HTTP at `/mcp`: who may come in, and whose session is whose.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    http::{HeaderMap, header::ORIGIN},
+    response::Response,
+    routing::post,
+};
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+};
+use serde::Deserialize;
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use url::Url;
+
+use super::{Door, Local, fingerprint};
+use crate::{
+    Error, ErrorCode, Result,
+    http_client::is_loopback,
+    server::{
+        auth::{Auth, Caller},
+        extract::read_body,
+        reply::Reply,
+        wrong_method,
+    },
+};
+
+/// For each token's name.
+const MOST_SESSIONS: usize = 256;
+/// A session with an open stream is never idle.
+const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+pub(in crate::server) fn router() -> Router<Auth> {
+    let endpoint = Arc::new(Endpoint::new());
+    let serve = async move |caller: Caller, request: Request| endpoint.serve(caller, request).await;
+    Router::new().route("/mcp", post(serve.clone()).get(serve.clone()).delete(serve).fallback(wrong_method))
+}
+
+struct Endpoint {
+    /// Each name has its own, so to anyone else a session's id is unknown.
+    sessions: Mutex<HashMap<String, Arc<LocalSessionManager>>>,
+    /// Held from counting the sessions to adding one.
+    opening: tokio::sync::Mutex<()>,
+    config: StreamableHttpServerConfig,
+    started: Instant,
+    _end_sessions: DropGuard,
+}
+
+/// As much of a message as the endpoint needs. `rmcp` reads the rest, and reports what is malformed.
+#[derive(Default, Deserialize)]
+struct Heading {
+    method: String,
+}
+
+impl Endpoint {
+    fn new() -> Self {
+        let end = CancellationToken::new();
+        // A server may go by any name. The token is what stops a page that has rebound its own to this address.
+        let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_cancellation_token(end.clone());
+        // Clients of the revisions before 2025-11-25 fail on an event with no data.
+        let config = config.with_sse_retry(None);
+        let (sessions, opening) = Default::default();
+        Self { sessions, opening, config, started: Instant::now(), _end_sessions: end.drop_guard() }
+    }
+
+    async fn serve(&self, caller: Caller, request: Request) -> Reply<Response> {
+        check_origin(request.headers())?;
+        let (parts, body) = request.into_parts();
+        let body = read_body(body).await?;
+        let Heading { method } = serde_json::from_slice(&body).unwrap_or_default();
+
+        let sessions = self.sessions_of(&caller.host.caller().name);
+        let opens_session = method == "initialize";
+        let _opening = if opens_session { Some(self.opening.lock().await) } else { None };
+        if opens_session && sessions.sessions.read().await.len() >= MOST_SESSIONS {
+            let message = format_args!("this token has {MOST_SESSIONS} MCP sessions already");
+            let hint = "End those that are done with `DELETE /mcp`. An idle one ends after 30 minutes.";
+            return Err(Error::new(ErrorCode::QueueFull, message, hint).into());
+        }
+
+        let backend = Local::new(&caller.host, self.started);
+        // Taken before the subscription is acknowledged, so that no change after that is missed.
+        let listed = (method == "subscriptions/listen").then(|| fingerprint(&backend.tools_now()));
+        let door = move || {
+            let listed = Mutex::new(listed.clone());
+            Ok(Door { hanging_up_cancels: !opens_session, listed, ..Door::new(backend.clone()) })
+        };
+        let service = StreamableHttpService::new(door, sessions, self.config.clone());
+        let response = service.handle(Request::from_parts(parts, Body::from(body))).await.map(Body::new);
+        // A call ends soon by itself, and cutting it short would pass for a cancellation.
+        Ok(if method == "tools/call" { response } else { response.map(|body| while_welcome(caller, body)) })
+    }
+
+    fn sessions_of(&self, name: &str) -> Arc<LocalSessionManager> {
+        let mut all = self.sessions.lock();
+        if let Some(sessions) = all.get(name) {
+            return sessions.clone();
+        }
+        // Each live session holds its manager.
+        all.retain(|_, sessions| Arc::strong_count(sessions) > 1);
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(IDLE_LIMIT);
+        sessions.session_config.sse_retry = None;
+        all.entry(name.to_owned()).or_insert(Arc::new(sessions)).clone()
+    }
+}
+
+/// Ends a stream when its token is revoked or the host stops.
+fn while_welcome(caller: Caller, body: Body) -> Body {
+    let stopped = caller.host.shared.engine.stopped();
+    Body::from_stream(body.into_data_stream().take_until(stopped).take_until(caller.revoked()))
+}
+
+/// The protocol has servers turn away web pages. Desktop clients send an origin of another scheme, or none.
+fn check_origin(headers: &HeaderMap) -> Result<()> {
+    let is_welcome = |origin: Url| !matches!(origin.scheme(), "http" | "https") || is_loopback(&origin);
+    let mut origins = headers.get_all(ORIGIN).iter().map(|origin| Url::parse(origin.to_str().ok()?).ok());
+    if origins.all(|origin| origin.is_some_and(is_welcome)) {
+        return Ok(());
+    }
+    let hint = "Call it from a program, or from a page on localhost.";
+    Err(Error::new(ErrorCode::Forbidden, "/mcp takes no requests from that `Origin`", hint))
+}

@@ -1,0 +1,165 @@
+//! The Model Context Protocol: one tool for each capability, over HTTP or any other transport.
+//!
+//! A [`Door`] reaches the host only through a [`Backend`], which has no way to decide an approval.
+
+mod backend;
+mod call;
+mod http;
+mod names;
+mod outcome;
+mod tools;
+
+use std::collections::VecDeque;
+
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CancelTaskParams, CancelledNotificationParam, GetTaskParams,
+        GetTaskResult, Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities,
+        ServerConfig, SubscriptionFilter, Tool, UpdateTaskParams,
+    },
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
+use serde_json::json;
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+
+pub(super) use self::http::router;
+pub(crate) use self::{
+    backend::{Backend, Local},
+    outcome::Problem,
+};
+use crate::{Error, ErrorCode, digest};
+
+/// How many calls and subscriptions one client may have open.
+const MOST_REQUESTS: usize = 1024;
+
+const INSTRUCTIONS: &str = "Each tool hands an objective to an agent, as a run. If a call returns before its run has \
+    ended, follow the run with hostler_get_run; calling the tool again would start a second run. Only a person can \
+    approve a run.";
+
+/// One client's view of the host: a session, a process's stdio, or a single request that has no session.
+pub(crate) struct Door<B> {
+    backend: B,
+    /// Whether the only way for this client to cancel a call is to close its reply.
+    hanging_up_cancels: bool,
+    /// The requests that the client has lately cancelled by name.
+    cancelled: watch::Sender<VecDeque<RequestId>>,
+    /// A hash of the tools as the client last knew them.
+    listed: Mutex<Option<String>>,
+    room: Semaphore,
+    is_watching: Mutex<bool>,
+}
+
+impl<B: Backend> Door<B> {
+    pub(crate) fn new(backend: B) -> Self {
+        let (cancelled, listed, is_watching) = Default::default();
+        Self { backend, hanging_up_cancels: false, cancelled, listed, room: Semaphore::new(MOST_REQUESTS), is_watching }
+    }
+
+    fn enter(&self) -> Result<SemaphorePermit<'_>, Problem> {
+        self.room.try_acquire().map_err(|_| {
+            let message = format_args!("this client has {MOST_REQUESTS} requests open already");
+            Error::new(ErrorCode::QueueFull, message, "Wait for some of them, or cancel them.").into()
+        })
+    }
+
+    /// Calls `notify` whenever the tools differ from before. Most changes of the catalog leave them alone.
+    async fn watch_tools<F: Future>(&self, notify: impl Fn() -> F) {
+        let (mut changes, mut known) = (self.backend.catalog_changes(), None);
+        while changes.next().await.is_some() {
+            let Ok(tools) = self.backend.tools().await else { continue };
+            let now = fingerprint(&tools);
+            let before = known.replace(now.clone()).or_else(|| self.listed.lock().clone());
+            if before.is_some_and(|before| before != now) {
+                notify().await;
+            }
+        }
+    }
+}
+
+fn fingerprint(tools: &[Tool]) -> String {
+    digest::of_json(json!(tools))
+}
+
+impl<B: Backend> ServerHandler for Door<B> {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().enable_tasks();
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("hostler", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.backend.tools().await?;
+        *self.listed.lock() = Some(fingerprint(&tools));
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        match self.call(&call.name, call.arguments.unwrap_or_default(), &context).await {
+            Ok(response) => Ok(response),
+            // The protocol makes an unknown tool its own error. Any other is for the model to read.
+            Err(problem) if problem.is(ErrorCode::CapabilityNotFound) => Err(problem.into()),
+            Err(problem) => Ok(problem.into_result().into()),
+        }
+    }
+
+    async fn on_cancelled(&self, notification: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        self.cancelled.send_modify(|requests| {
+            requests.truncate(MOST_REQUESTS);
+            notification.request_id.into_iter().for_each(|id| requests.push_front(id));
+        });
+    }
+
+    /// The revisions with a handshake send list changes unasked, for as long as the session lasts.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if std::mem::replace(&mut *self.is_watching.lock(), true) {
+            return;
+        }
+        tokio::select! {
+            () = self.watch_tools(|| context.peer.notify_tool_list_changed()) => {}
+            () = call::closed(&context.peer) => {}
+        }
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.supported_by(&self.get_info().capabilities))
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let _permit = self.enter()?;
+        let wants_tools = context.accepted().tools_list_changed == Some(true);
+        tokio::select! {
+            () = self.watch_tools(|| context.sink().notify_tool_list_changed()), if wants_tools => {}
+            () = context.cancelled() => {}
+        }
+        Ok(())
+    }
+
+    // A task is a run, under the run's id, so it has the run's owner, limits and lifetime.
+
+    async fn get_task(&self, task: GetTaskParams, _: RequestContext<RoleServer>) -> Result<GetTaskResult, ErrorData> {
+        Ok(GetTaskResult::new(outcome::task(&self.backend.run(&task.task_id, None).await?)))
+    }
+
+    /// No task asks for input, and the protocol has answers to unknown questions ignored.
+    async fn update_task(&self, task: UpdateTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        self.backend.run(&task.task_id, None).await?;
+        Ok(())
+    }
+
+    async fn cancel_task(&self, task: CancelTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        self.backend.cancel(&task.task_id).await?;
+        Ok(())
+    }
+}

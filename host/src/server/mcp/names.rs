@@ -1,0 +1,54 @@
+//! A tool's name. It depends on the capability's name alone, so no other runtime can change it.
+
+use crate::digest;
+
+pub(super) const GET_RUN: &str = "hostler_get_run";
+pub(super) const CANCEL_RUN: &str = "hostler_cancel_run";
+
+/// What starts the names of the host's own tools, now and later.
+const RESERVED: &str = "hostler_";
+const LONGEST: usize = 64;
+const HASH_DIGITS: usize = 16;
+
+/// Dots become underscores. Where that could not be undone, `__` and a hash follow, which no plain name has.
+pub(super) fn tool(capability: &str) -> String {
+    let is_kept = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    let mut name: String = capability.chars().map(|c| if is_kept(c) { c } else { '_' }).collect();
+    let is_dotted = capability.split('.').all(|word| !word.is_empty() && word.chars().all(is_kept));
+    if is_dotted && name.len() <= LONGEST && !name.starts_with(RESERVED) {
+        return name;
+    }
+    name.truncate(LONGEST - HASH_DIGITS - 2);
+    format!("{name}__{}", &digest::of_bytes(capability)[..HASH_DIGITS])
+}
+
+/// The capability behind a name that has no hash.
+pub(super) fn plain_capability(name: &str) -> Option<String> {
+    Some(name.replace('_', ".")).filter(|capability| tool(capability) == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn every_name_is_valid_and_its_own() {
+        let mut capabilities = vec!["hostler.get.run".to_owned(), GET_RUN.to_owned(), tool("a_b")];
+        capabilities.extend((60..70).flat_map(|length| ["a".repeat(length), "é".repeat(length)]));
+        let mut words = vec![String::new()];
+        for _ in 0..5 {
+            words = words.iter().flat_map(|word| "aA._-é ".chars().map(move |c| format!("{word}{c}"))).collect();
+            capabilities.extend(words.clone());
+        }
+        let valid = regex::Regex::new("^[a-zA-Z0-9_-]{1,64}$").unwrap();
+        let mut taken = HashSet::from([GET_RUN.to_owned(), CANCEL_RUN.to_owned()]);
+        for capability in capabilities {
+            let name = tool(&capability);
+            assert!(valid.is_match(&name), "{name}");
+            assert_eq!(plain_capability(&name), (!name.contains("__")).then_some(capability));
+            assert!(taken.insert(name));
+        }
+    }
+}
