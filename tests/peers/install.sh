@@ -9,7 +9,7 @@ digest() { cat "$@" | sha256sum | cut -c1-16; }
 
 venv=$cache/venv
 npm_dir=$cache/npm-$(digest "$peers/package.json")
-mcp_dir=$cache/npm-$(digest "$peers/mcp/package.json")
+mcp_dir=$cache/npm-$(digest "$peers/mcp-node/package.json")
 
 install_python() (
     flock 9
