@@ -1,6 +1,6 @@
 //! Whichever door a request takes, it meets the same rules.
 
-use hostler_tests::{Server, Value, json};
+use hostler_tests::{Api, Method, Reply, Server, Value, json};
 
 use super::{a2a, request, server, text};
 
@@ -10,9 +10,10 @@ enum Door {
     CommandLine,
     Gateway,
     A2a,
+    Mcp,
 }
 
-const DOORS: [Door; 4] = [Door::Http, Door::CommandLine, Door::Gateway, Door::A2a];
+const DOORS: [Door; 5] = [Door::Http, Door::CommandLine, Door::Gateway, Door::A2a, Door::Mcp];
 
 /// An error's code, and its message and hint as one text.
 type Refusal = (String, String);
@@ -49,9 +50,34 @@ impl Door {
                 let reply = a2a::call(api, "SendMessage", a2a::message(request.clone())).await;
                 (reply["result"]["task"]["id"].clone(), reply["error"]["data"][0]["metadata"].clone())
             }
+            Self::Mcp => {
+                let mut inputs = request.clone();
+                let capability = inputs.as_object_mut().unwrap().remove("capability").unwrap();
+                let reply = call_tool(api, &text(&capability).replace('.', "_"), inputs).await;
+                let outcome = &reply["result"]["structuredContent"];
+                let error = if outcome.is_null() { &reply["error"]["data"] } else { &outcome["error"] };
+                (outcome["runId"].clone(), error.clone())
+            }
         };
         if id.is_string() { Ok(id) } else { Err(refusal(&error)) }
     }
+}
+
+/// Calls an MCP tool in a session of its own, and gives the JSON-RPC reply.
+async fn call_tool(api: &Api, name: &str, arguments: Value) -> Value {
+    let post = |mut message: Value| {
+        message["jsonrpc"] = "2.0".into();
+        api.request(Method::POST, "/mcp").header("accept", "application/json, text/event-stream").json(&message)
+    };
+    let client = json!({ "name": "parity", "version": "1" });
+    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
+    let opened = Reply::to(post(json!({ "id": 1, "method": "initialize", "params": hello }))).await;
+    let in_session =
+        |message| Reply::to(post(message).header("mcp-session-id", opened.header("mcp-session-id").unwrap()));
+    in_session(json!({ "method": "notifications/initialized" })).await.ok();
+    let call = json!({ "id": 2, "method": "tools/call", "params": { "name": name, "arguments": arguments } });
+    let frames = in_session(call).await.ok();
+    serde_json::from_str(text(&frames).lines().rev().find_map(|line| line.strip_prefix("data:")).unwrap()).unwrap()
 }
 
 /// Less what differs between any two runs.
