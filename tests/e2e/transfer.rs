@@ -49,7 +49,10 @@ pub(crate) async fn check_move(from: &str, to: &str) {
     let asking = old.submit_and_wait(request("asks::agent.echo")).await;
     let secretive = old.submit_and_wait(with_secret()).await;
     let terms = json!({ "kinds": ["other"], "runtimeId": "demo", "expiresAt": "2999-01-01T00:00:00Z" });
-    old.post("/v1/grants", terms).await.ok();
+    old.post("/v1/grants", terms.clone()).await.ok();
+    let mut counted = terms;
+    counted["maxUses"] = 1.into();
+    let counted = old.post("/v1/grants", counted).await.ok();
 
     let export = on(dir.hostler(["export"]), "source", from).run().await.success().stdout;
     assert!(!export.contains(KEY) && !export.contains(&ann.token));
@@ -57,7 +60,7 @@ pub(crate) async fn check_move(from: &str, to: &str) {
     let cut_short = import.clone().stdin(&export[..=export.trim_end().rfind('\n').unwrap()]).run().await.exits(2);
     assert!(cut_short.stderr.contains("cut short"), "{cut_short:?}");
     let counts = import.run().await.success().json();
-    assert_eq!(["runs", "grants", "tokens", "interrupted", "skipped"].map(|it| &counts[it]), [8, 1, 1, 4, 0]);
+    assert_eq!(["runs", "grants", "tokens", "interrupted", "skipped"].map(|it| &counts[it]), [8, 2, 1, 4, 0]);
 
     let target = Server::launch(on(dir.serve(), "target", to)).await;
     let new = &target.approver;
@@ -67,6 +70,7 @@ pub(crate) async fn check_move(from: &str, to: &str) {
         assert_eq!((new.run(run).await, new.events(run).await), (run.clone(), old.events(run).await));
         assert_eq!(new.list(&approvals).await, old.list(&approvals).await);
     }
+    old.delete(&format!("/v1/grants/{}", counted["grantId"].as_str().unwrap())).await.ok();
     for list in ["grants", "tokens", "runs?label=team:red&status=completed"] {
         assert_eq!(new.list(list).await, old.list(list).await);
     }

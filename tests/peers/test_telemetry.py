@@ -84,6 +84,19 @@ def test_a_run_is_one_trace_across_a_restart_with_no_prompt_text(serve, collecto
     assert [event.name for event in root.events] == ["run_created", "run_started", "message", "run_completed"]
 
 
+def test_a_long_run_loses_no_span(serve, collector):
+    calls = """seq 5000 | sed 's/.*/{"type":"tool_started","callId":&}\\n{"type":"tool_finished","callId":&}/'"""
+    config = [{"type": "command", "command": ["sh", "-c", calls], "protocol": "jsonl"}]
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}", "OTEL_BSP_SCHEDULE_DELAY": "10"}
+    serve(config, env).submit(capability="agent.run")
+
+    def count():
+        requests = [ExportTraceServiceRequest.FromString(body) for _, _, body in list(collector.posts)]
+        return sum(len(scope.spans) for request in requests for scope in request.resource_spans[0].scope_spans)
+
+    wait_until(lambda: count() == 5001, "every span")
+
+
 def test_a_dead_collector_is_announced_and_fails_no_run(serve):
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}", "OTEL_BSP_SCHEDULE_DELAY": "10"}
     host = serve([{"type": "fake"}], env)

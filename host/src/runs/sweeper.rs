@@ -19,6 +19,7 @@ use tokio::{
 use super::{Engine, Reach};
 use crate::{
     Catalog, Change, RuntimeState, Timestamp,
+    catalog::RuntimeView,
     journal::{self, Signal},
 };
 
@@ -54,8 +55,12 @@ struct Outline {
 
 impl Engine {
     async fn heartbeat(&self) -> journal::Result<()> {
+        // The runs of a runtime that is down here are left to a host on which it is up, if there is one.
+        let is_able = |view: &RuntimeView| matches!(view.state, RuntimeState::Starting | RuntimeState::Up);
         let served = match self.reach {
-            Reach::AllRuns => self.catalog().runtimes.keys().cloned().collect(),
+            Reach::AllRuns => {
+                self.catalog().runtimes.iter().filter(|(_, view)| is_able(view)).map(|(id, _)| id.clone()).collect()
+            }
             Reach::OwnRuns => BTreeSet::new(),
         };
         self.journal.heartbeat(&served).await

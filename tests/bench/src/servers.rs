@@ -41,17 +41,23 @@ impl Server {
 
     /// Hostler with the `fake` plugin's file, on the entries `demo` and `others`.
     pub async fn hostler(demo: Value, others: &[Value]) -> Result<Self> {
+        Self::hostler_with(demo, others, &[]).await
+    }
+
+    /// The same, with further variables.
+    pub async fn hostler_with(demo: Value, others: &[Value], env: &[(&str, String)]) -> Result<Self> {
         let dir = TempDir::new()?;
         fs::create_dir(dir.path().join("plugins"))?;
         fs::copy(built("libhostler_provider_fake.so")?, dir.path().join("plugins/fake.so"))?;
         save_config(dir.path(), demo, others)?;
-        Self::hostler_in(dir).await
+        Self::hostler_in(dir, env).await
     }
 
-    pub async fn hostler_in(dir: TempDir) -> Result<Self> {
+    pub async fn hostler_in(dir: TempDir, env: &[(&str, String)]) -> Result<Self> {
         let (port, started) = (free_port()?, Instant::now());
         let mut serve = Command::new(built("hostler")?);
         serve.args(["serve", "--listen", &format!("127.0.0.1:{port}")]).current_dir(&dir).env("HOSTLER_TOKEN", TOKEN);
+        serve.envs(env.iter().cloned());
         let mut job =
             Call::post(port, "/v1/runs?wait=60", &json!({ "agent": "demo::agent.echo", "objective": "hello" }), DONE);
         job.headers.push(("authorization", format!("Bearer {TOKEN}")));

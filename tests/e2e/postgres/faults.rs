@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostler_tests::{Api, EventStream, Signal, Value, column, eventually, json};
+use hostler_tests::{Api, EventStream, Signal, Value, column, eventually, json, send_signal};
 use scratch_postgres::{PASSWORD, Postgres};
 use tokio::{task::spawn_blocking, time::sleep};
 
@@ -177,4 +177,39 @@ async fn a_host_that_is_stopped_hands_on_its_runs() {
     assert_eq!(cluster.database.sql("SELECT count(*) FROM hostler.hosts"), "1");
     assert_eq!(other.run(&stakes.running).await["error"]["code"], "interrupted");
     stakes.finish(&cluster, &other, remote_events).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/postgres/run"]
+async fn a_host_that_was_paused_during_a_dispatch_stops_the_run_that_it_lost() {
+    let mut cluster = Cluster::start(Postgres::shared(), 2).await;
+    let worker = cluster.hosts[0].client.runtime("patient", "up").await["pid"].as_u64().unwrap();
+    send_signal(worker, Signal::STOP);
+    let run = cluster.hosts[0].client.submit(request("patient::agent.review", "hold lost")).await;
+    // A later run's end shows that the host has got as far as its call to the worker.
+    cluster.hosts[0].client.submit_and_wait(request("demo::agent.echo", "")).await;
+    cluster.hosts[0].process.signal(Signal::STOP);
+    send_signal(worker, Signal::CONT);
+    assert_eq!(cluster.hosts[1].client.finished(&run).await["error"]["code"], "interrupted");
+
+    cluster.hosts[0].process.signal(Signal::CONT);
+    cluster.gateway.await_calls("/runs", 1).await;
+    let remote_id = cluster.gateway.newest_run();
+    eventually("the gateway's run to stop", async || cluster.gateway.status(&remote_id) == "cancelled").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/postgres/run"]
+async fn a_host_leaves_the_runs_of_a_runtime_that_is_down_to_one_on_which_it_is_up() {
+    let cluster = Cluster::start(Postgres::shared(), 0).await;
+    cluster.dir.script("bin/only-here", "echo done");
+    let edit = json!({ "name": "edit", "mutationClass": "write", "command": ["only-here"] });
+    cluster.dir.config(json!([{ "id": "local", "type": "command", "capabilities": [edit] }]));
+    let serve = cluster.with_database(cluster.dir.serve().args(["--state", "able"]));
+    let able = hostler_tests::Server::launch(serve.env("PATH", cluster.dir.join("bin"))).await;
+    let unable = cluster.launch(1).await;
+
+    let run = able.client.submit(request("local::edit", "")).await;
+    unable.approver.approve(&run["pendingApprovals"][0]).await;
+    assert_eq!(able.client.finished(&run).await["status"], "completed");
 }

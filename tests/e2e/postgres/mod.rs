@@ -38,6 +38,7 @@ impl Cluster {
                 { "name": "hold", "command": [hold, "{objective}"] },
                 { "name": "after", "command": [note, "{objective}"] }] },
             { "id": "remote", "type": "deepagents", "endpoint": gateway.endpoint(), "limits": { "maxConcurrency": 2 } },
+            { "id": "patient", "type": "deepagents", "endpoint": gateway.endpoint(), "timeoutMs": 120_000 },
             { "id": "timed", "type": "deepagents", "endpoint": gateway.endpoint(),
               "runTimeoutMs": RUN_TIMEOUT.as_secs() * 1000 },
         ]));

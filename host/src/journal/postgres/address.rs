@@ -92,6 +92,9 @@ fn split(url: &str) -> Result<(Config, Tls)> {
         return Err(invalid("it has more than one @"));
     }
     let (credentials, place) = url.split_at(url.find('@').unwrap_or(0));
+    if credentials.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+        return Err(invalid("it has an @ after its ?"));
+    }
     let (place, query) = place.split_once('?').unwrap_or((place, ""));
     let (mut tls, mut others) = (Tls::default(), Vec::new());
     for option in query.split('&').filter(|option| !option.is_empty()) {
@@ -121,6 +124,7 @@ mod tests {
         };
         check("mysql://me:hunter@db/x", "does not start with postgres://");
         check("postgres://me:a@hunter@db/x", "more than one @");
+        check("postgres://db/x?user=me@corp&password=hunter", "an @ after its ?");
         check("postgres://me:hunter@db:port/x", "`port`");
         check("postgres://me:hunter@/x", "names no host");
         check("postgres://me:hunter@db/x?sslmod=require", "`sslmod`");

@@ -247,8 +247,12 @@ impl Driver {
 
     async fn let_go(&mut self) -> Left {
         self.feed.publish(None, &[]);
-        // With no checkpoint, no other host can be following it.
-        let is_stranded = self.ledger.progress().checkpoint.is_none();
+        // Another host can be following it only if it has a checkpoint, and that was recorded in time.
+        let has_ended = async || {
+            let run = self.engine.journal.run(&self.feed.run_id).await;
+            run.is_ok_and(|run| run.is_some_and(|run| run.status.is_final()))
+        };
+        let is_stranded = self.ledger.progress().checkpoint.is_none() || has_ended().await;
         if let Some(engagement) = self.engagement.take().filter(|engagement| is_stranded && !engagement.is_over) {
             engagement.stop(Vec::new()).await;
         }

@@ -80,7 +80,13 @@ impl Reader {
         let no_run = || "it belongs to no run".to_owned();
         match line {
             Line::HostlerExport { .. } => Err("a second export starts here".to_owned()),
-            Line::Grant(grant) => Ok(vec![Import::grant(&grant)]),
+            Line::Grant(mut grant) => {
+                // The source may have spent its uses since.
+                if grant.max_uses.is_some() {
+                    grant.revoked_at.get_or_insert_with(crate::Timestamp::now);
+                }
+                Ok(vec![Import::grant(&grant)])
+            }
             Line::Token { token, sha256 } => {
                 check_name(&token.name).map_err(|error| error.message)?;
                 Ok(vec![Import::token(&token, &sha256)])

@@ -16,7 +16,8 @@ const WELL_KNOWN_PROGRAMS: &str = "awk bash bun cargo cat cmake cp curl deno dif
     ruff rustc sed sh sort tail tar terraform tsc uv wc wget yarn";
 
 /// Names that only a private network resolves.
-const PRIVATE_SUFFIXES: [&str; 8] = ["localhost", "local", "internal", "lan", "home", "corp", "intranet", "arpa"];
+const PRIVATE_SUFFIXES: [&str; 9] =
+    ["svc", "localhost", "local", "internal", "lan", "home", "corp", "intranet", "arpa"];
 
 /// The activities of one run's open tool calls, since the end of a call has no arguments to go by.
 #[derive(Default)]
@@ -119,7 +120,12 @@ fn public_part(text: &str) -> Option<Url> {
     url.set_query(None);
     url.set_fragment(None);
     let path = url.path().split(';').next().unwrap_or_default().to_owned();
-    url.set_path(if path.len() > 1024 || credentials::has_value(&path) { "/" } else { &path });
+    // An escape could hide a query or a credential from the other checks.
+    let is_telling = path.len() > 1024
+        || ["%3f", "%3d", "%3a", "%25"].iter().any(|escape| path.to_ascii_lowercase().contains(escape))
+        || credentials::has_value(&path)
+        || credentials::has_uuid(&path);
+    url.set_path(if is_telling { "/" } else { &path });
     is_public.then_some(url)
 }
 

@@ -7,8 +7,10 @@ use super::{clipped, credentials, one_line};
 const LONGEST: usize = 360;
 const SENTENCE_ENDS: [char; 7] = ['.', '!', '?', '…', '。', '！', '？'];
 
-/// Signs that a model wrote its tool call as text.
-const TOOL_MARKUP: [&str; 10] = [
+/// Signs that a model wrote its tool call, or its reasoning, as text.
+const TOOL_MARKUP: [&str; 12] = [
+    "<think",
+    "</think",
     "tool_call",
     "tool_use",
     "tool_code",

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::secrets::MASK;
 
-const WORDS: &str = r"(?:api[ _-]?key|access[ _-]?key|private[ _-]?key|token|secret|password|passwd|passphrase|credential|authorization|bearer|cookie)s?";
+const WORDS: &str = r"(?:api[ _-]?key|access[ _-]?key|private[ _-]?key|secret[ _-]?key|_pass|pwd|token|secret|password|passwd|passphrase|credential|authorization|bearer|cookie)s?";
 
 struct Patterns {
     word: Regex,
@@ -20,7 +20,7 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
     let key = r"(?-u:\b)(?:[sprg]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|hst_|AKIA|ASIA|AIza|eyJ)[A-Za-z0-9_-]{8,}|-----BEGIN|://[^/ @]+@";
     // A value follows `:` or `=`. After a mere space or "is", it has to have a digit to be more than a word.
     let assignment = format!(
-        r#"(?i-u){WORDS}["']?\s*[:=]\s*["']?[!-~]{{4,}}|{WORDS} +(?:is +)?["']?[a-z_.-]{{2,}}[0-9][!-~]*|(?:password|passphrase) +is +[!-~]"#
+        r#"(?i-u){WORDS}["']?\s*[:=]\s*["']?[!-~]{{4,}}|{WORDS} +(?:is +)?["']?(?:[a-z_.-]{{2,}}[0-9]|[a-z0-9]*(?:[0-9][a-z]|[a-z][0-9])[a-z0-9]{{4,}})|(?:password|passphrase) +is +[!-~]"#
     );
     Some(Patterns {
         word: Regex::new(&format!(r"(?i)(?:^|[^a-z]){WORDS}(?:$|[^a-z])")).ok()?,
@@ -40,6 +40,10 @@ pub(super) fn is_hinted_at(text: &str) -> bool {
     PATTERNS
         .as_ref()
         .is_none_or(|patterns| has_key(patterns, text) || patterns.word.is_match(text) || patterns.uuid.is_match(text))
+}
+
+pub(super) fn has_uuid(text: &str) -> bool {
+    PATTERNS.as_ref().is_none_or(|patterns| patterns.uuid.is_match(text))
 }
 
 fn has_key(patterns: &Patterns, text: &str) -> bool {

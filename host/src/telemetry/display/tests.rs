@@ -31,6 +31,9 @@ fn a_fetch_shows_the_host_and_path_of_a_public_url_alone() {
     assert_eq!(annotated(&mut Activities::default(), "tool_started", event), shown);
     let fetch = |url: &str, expected| check("web_fetch", json!({ "url": url }), expected);
     fetch("https://hooks.example.com/T0/a1B2c3D4e5F6g7H8i9J0k1L2", Some("Fetching hooks.example.com"));
+    fetch("https://example.com/reset/123e4567-e89b-12d3-a456-426614174000", Some("Fetching example.com"));
+    fetch("https://example.com/a%3Ftoken%3Dabcd1234", Some("Fetching example.com"));
+    fetch("http://vault.default.svc/v1", None);
     fetch("http://8.8.8.8/", Some("Fetching 8.8.8.8"));
     for host in [
         "localhost",
@@ -91,6 +94,11 @@ fn commentary_is_prose_with_no_credential_markup_or_mere_announcement() {
         ("Okay! Now, I’ll check the docs.", None),
         ("Use **password**: hunter", None),
         ("Send Bearer abc123def", None),
+        ("Bearer 9fK2mQ7xLp04", None),
+        ("SECRET_KEY=django-insecure-foo9", None),
+        ("DB_PASS=hunter2hunter2", None),
+        ("The API key is 8f3a9c2e71b04d55", None),
+        ("<think>\n\nPrivate.\n\n</think>\n\nHello.", None),
         ("The key is ghp_abcdefgh1234", None),
         ("It was [redacted]", None),
         ("Searching <tool_call>{\"name\"", None),

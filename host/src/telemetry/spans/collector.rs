@@ -21,7 +21,8 @@ use crate::{http_client, notices::Notices};
 /// How long no spans are made after an export has failed.
 const RESPITE: Duration = Duration::from_secs(5);
 
-pub(super) struct Collector(BatchSpanProcessor);
+#[derive(Clone)]
+pub(super) struct Collector(Arc<BatchSpanProcessor>);
 
 impl Collector {
     /// Blocks while it sets up its client. It contacts nothing.
@@ -47,7 +48,7 @@ impl Collector {
         let is_named = service.is_some_and(|name| !name.as_str().starts_with("unknown_service"));
         let resource = if is_named { Resource::builder() } else { Resource::builder().with_service_name("hostler") };
         processor.set_resource(&resource.build());
-        Ok(Self(processor))
+        Ok(Self(Arc::new(processor)))
     }
 
     /// Queues a span, or drops it if the queue is full.
@@ -55,7 +56,12 @@ impl Collector {
         self.0.on_end(span);
     }
 
-    /// Blocks while it sends what is queued.
+    /// Blocks, for a few seconds at most, until the queue is empty.
+    pub(super) fn drain(&self) {
+        self.0.force_flush().ok();
+    }
+
+    /// Blocks while it sends what is queued, and stops.
     pub(super) fn close(self, limit: Duration) {
         self.0.shutdown_with_timeout(limit).ok();
     }

@@ -29,6 +29,8 @@ use self::{
 use crate::{Run, journal::Journal, notices::Notices};
 
 const MOST_RUNS_UNSENT: usize = 1024;
+/// A long run's spans wait for the collector after this many, or they would overflow the SDK's queue.
+const LARGEST_BURST: usize = 512;
 const FLUSH_TIME: Duration = Duration::from_secs(3);
 
 pub(super) struct Exporter {
@@ -128,10 +130,17 @@ async fn export(
     options: Options,
 ) -> crate::journal::Result<()> {
     let Some(run) = journal.run(run_id).await? else { return Ok(()) };
-    let (mut tree, mut seq) = (Tree::new(&run, lineage, options), 0);
+    let (mut tree, mut seq, mut sent) = (Tree::new(&run, lineage, options), 0, 0);
     loop {
         let events = journal.events(run_id, seq).await?;
-        events.iter().filter_map(|event| tree.take(event)).for_each(|span| collector.send(span));
+        for span in events.iter().filter_map(|event| tree.take(event)) {
+            collector.send(span);
+            sent += 1;
+            if sent % LARGEST_BURST == 0 {
+                let collector = collector.clone();
+                spawn_blocking(move || collector.drain()).await.ok();
+            }
+        }
         match events.last() {
             Some(last) if !last.is_final() => seq = last.seq(),
             _ => break,

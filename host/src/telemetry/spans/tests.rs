@@ -105,3 +105,12 @@ fn content_is_left_out_unless_asked_for_and_span_events_are_bounded() {
     assert_eq!((mentions(false), mentions(true)), (0, 6));
     assert_eq!(spans(&events, false)[1].events.dropped_count, 1);
 }
+
+#[test]
+fn a_subagent_that_outlasts_another_is_not_its_child() {
+    let event = |step, name| json!({ "type": format!("subagent_{step}"), "name": name });
+    check(
+        &[event("started", "a"), event("started", "b"), event("finished", "a"), event("finished", "b")],
+        &["invoke_agent a 1-3 in invoke_agent work", "invoke_agent b 2-4 in invoke_agent work"],
+    );
+}

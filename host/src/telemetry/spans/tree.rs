@@ -195,6 +195,10 @@ impl Tree {
 
     fn close(&mut self, at: usize, step: &str, fields: &Value, time: SystemTime) -> SpanData {
         let mut span = SpanData { end_time: time, ..self.open.remove(at).span };
+        // What outlasts the subagent that it seemed to be in was running beside it.
+        for beside in self.open.iter_mut().filter(|open| open.span.parent_span_id == span.span_context.span_id()) {
+            beside.span.parent_span_id = span.parent_span_id;
+        }
         span.attributes.extend(self.content("gen_ai.tool.call.result", &fields["resultSummary"]));
         if let Some(state) = fields["state"].as_str().filter(|_| step == "decided") {
             span.attributes.push(KeyValue::new("hostler.approval.state", state.to_owned()));

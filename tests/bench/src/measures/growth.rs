@@ -89,7 +89,7 @@ pub async fn soak() -> Result {
 
     server.processes[0].stop()?;
     let bytes = fs::metadata(server.dir.path().join(".hostler/journal.db"))?.len();
-    let full = at_rest(&Server::hostler_in(server.dir).await?).await?;
+    let full = at_rest(&Server::hostler_in(server.dir, &[]).await?).await?;
     println!();
     header(&["Finished runs in the journal", "Start to first run, ms", "Listing a page, ms", "Memory, MB"]);
     row(&[&"50", &empty[0], &empty[1], &empty[2]]);

@@ -7,5 +7,5 @@ mod speed;
 pub use self::{
     growth::{crowd, scale, soak},
     peers::peers,
-    speed::{events, isolation, neighbours, reload},
+    speed::{events, neighbours, reload, setups},
 };

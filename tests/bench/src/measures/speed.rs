@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    net::TcpListener,
     time::{Duration, Instant},
 };
 
@@ -11,25 +12,33 @@ use tokio::time::sleep;
 
 use crate::{
     Result,
-    figures::{Rounds, header, millis, row},
+    figures::{Rounds, header, millis, rounded, row},
     http::{Call, Connection},
     load::{self, CLIENTS, ROUND, ROUNDS, until},
-    process::signal,
+    process::{free_port, signal},
     servers::{Server, built, save_config},
 };
 
-pub async fn isolation() -> Result {
+pub async fn setups() -> Result {
+    // It takes connections, and never answers.
+    let hanging = TcpListener::bind("127.0.0.1:0")?;
+    let collector = |port: u16| vec![("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://127.0.0.1:{port}"))];
     let mut contenders = Vec::new();
-    for isolation in ["process", "in-process"] {
-        contenders.push((isolation, Server::hostler(json!({ "isolation": isolation }), &[]).await?, Rounds::default()));
+    for (name, demo, env) in [
+        ("a worker", json!({}), Vec::new()),
+        ("in-process", json!({ "isolation": "in-process" }), Vec::new()),
+        ("a worker, and a collector that refuses", json!({}), collector(free_port()?)),
+        ("a worker, and a collector that hangs", json!({}), collector(hanging.local_addr()?.port())),
+    ] {
+        contenders.push((name, Server::hostler_with(demo, &[], &env).await?, Rounds::default()));
     }
     for _ in 0..ROUNDS {
         for (_, server, rate) in &mut contenders {
             rate.push(load::during(ROUND, CLIENTS, &server.job).await?.per_second());
         }
     }
-    header(&["Isolation", "Runs/s, 64 clients"]);
-    contenders.iter().for_each(|(isolation, _, rate)| row(&[isolation, rate]));
+    header(&["Set-up", "Runs/s, 64 clients", "Memory afterwards, MB"]);
+    contenders.iter().for_each(|(name, server, rate)| row(&[name, rate, &rounded(server.megabytes())]));
     Ok(())
 }
 
