@@ -7,6 +7,8 @@ import { h } from "./dom.js";
 /** Past these a value is one block of text, which a browser can still lay out. */
 const MOST_DIFF_LINES = 5000;
 const MOST_MEMBERS = 500;
+/** Each level is indented, and a value must never be pushed out of sight. */
+const MOST_LEVELS = 5;
 
 /** @param {unknown} value @returns {value is Fields} */
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
@@ -27,8 +29,8 @@ function diff(text) {
   );
 }
 
-/** @param {unknown} value @param {string} name @returns {HTMLElement} */
-export function show(value, name = "") {
+/** @param {unknown} value @param {string} name @param {number} level @returns {HTMLElement} */
+export function show(value, name = "", level = 0) {
   if (typeof value === "string" && value) {
     if (name === "diff") return diff(value);
     return name === "command" || value.includes("\n") ? code(value) : h("span", "string", value);
@@ -36,12 +38,12 @@ export function show(value, name = "") {
   if (typeof value !== "object" || value === null) return h("span", "literal", value === "" ? '""' : String(value));
   const members = Object.entries(value);
   if (!members.length) return h("span", "literal", JSON.stringify(value));
-  if (members.length > MOST_MEMBERS) {
-    return code(JSON.stringify(value, (_, each) => (typeof each === "bigint" ? String(each) : each), 2));
+  if (members.length > MOST_MEMBERS || level >= MOST_LEVELS) {
+    return code(JSON.stringify(value, (_, each) => (typeof each === "bigint" ? String(each) : each)));
   }
   return h(
     "dl",
     "value",
-    members.flatMap(([key, member]) => [h("dt", {}, key), h("dd", {}, show(member, key))]),
+    members.flatMap(([key, member]) => [h("dt", {}, key), h("dd", {}, show(member, key, level + 1))]),
   );
 }

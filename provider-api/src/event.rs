@@ -66,6 +66,8 @@ event_kinds! {
     Message = "message",
     /// The run waits for a person: `approvalId`, `reason`, `proposal`.
     ApprovalRequired = "approval_required",
+    /// A request no longer waits, as when it was answered elsewhere: `approvalId`.
+    ApprovalWithdrawn = "approval_withdrawn",
     /// The run ended well: `result` and maybe `session`. Without `result`, the host asks `status`.
     RunCompleted = "run_completed",
     /// The run ended badly: `error`.

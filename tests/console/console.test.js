@@ -176,6 +176,14 @@ scenario("markup, links and hidden characters are shown as text", async ({ serve
   await check("h1", ".is-tool", "[aria-label=Result]");
 });
 
+scenario("a deeply nested value stays in sight", async ({ server, page, user }) => {
+  const deep = Array.from({ length: 60 }).reduce((inner) => ({ k: inner }), "rm -rf");
+  await server.play("nested", [asks("a", "nested", { deep }), completed("done")]);
+  await user.follows("nested");
+  const box = await page.locator(".code", { hasText: "rm -rf" }).boundingBox();
+  assert.ok(box.width > 100 && box.x + box.width <= page.viewportSize().width);
+});
+
 scenario(
   "a run of 50,000 events draws only the rows in sight, and can be walked by keyboard",
   async ({ server, page, user }) => {

@@ -144,6 +144,11 @@ impl Catalog {
                 merged.alias_operations.entry(alias.clone()).or_insert_with(|| operation.clone());
             }
         }
+        // A runtime that has yet to answer offers nothing, but will bring its declared flags.
+        let unheard = self.runtimes.values().filter(|view| view.last_seen.is_none());
+        for declared in unheard.flat_map(|view| &view.entry.provider.capabilities).filter(|it| it.name == name) {
+            add_flags(&mut merged, declared);
+        }
         Some(merged)
     }
 }

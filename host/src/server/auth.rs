@@ -27,7 +27,7 @@ use crate::{Approver, Error, ErrorCode, Host, Identity, Result, Role, Token, dig
 /// How long a stream can outlive a token that another host revoked.
 const RECHECK: Duration = Duration::from_secs(30);
 
-/// How long a listing waits for first probes. Its caller may not ask again for a long time.
+/// How long after the start a listing waits for first probes. Its caller may not ask again for a long time.
 const START_UP: Duration = Duration::from_secs(2);
 
 /// The router's state.
@@ -40,6 +40,7 @@ struct Inner {
     first: [([u8; 32], Host); 2],
     revocations: watch::Sender<()>,
     sign_in: SignIn,
+    started: Instant,
 }
 
 impl Auth {
@@ -47,7 +48,7 @@ impl Auth {
         let first = [Role::Client, Role::Approver]
             .map(|role| (Sha256::digest(tokens.secret(role)).into(), approver.host_for(first_identity(role))));
         let sign_in = SignIn::new(tokens.secret(Role::Approver));
-        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()), sign_in }))
+        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()), sign_in, started: Instant::now() }))
     }
 
     pub(super) fn sign_in(&self) -> &SignIn {
@@ -57,7 +58,7 @@ impl Auth {
     /// What the host offers, which is all that it tells a caller with no token.
     pub(super) async fn capabilities(&self) -> Vec<Capability> {
         let [(_, host), _] = &self.0.first;
-        timeout(START_UP, host.ready()).await.ok();
+        timeout_at(self.0.started + START_UP, host.ready()).await.ok();
         host.catalog().capabilities()
     }
 
@@ -150,10 +151,17 @@ pub(super) struct Decider {
     /// The `by` of their decisions.
     pub name: String,
     pub signer: Signer,
+    is_session: bool,
     auth: Auth,
 }
 
 impl Decider {
+    /// A console's session must not outlast itself by making a link or a token.
+    pub(super) fn check_may_issue(&self) -> Result<()> {
+        let refusal = Error::new(ErrorCode::Forbidden, "a console session cannot make credentials", "Use a token.");
+        if self.is_session { Err(refusal) } else { Ok(()) }
+    }
+
     pub(super) fn approver(&self) -> &Approver {
         &self.auth.0.approver
     }
@@ -177,7 +185,12 @@ impl FromRequestParts<Auth> for Decider {
             let hint = "Ask a person who holds one. An approver token is never for an agent.";
             return Err(Error::new(ErrorCode::Forbidden, message, hint).into());
         }
-        Ok(Self { name: name.clone(), signer: caller.revocable.map(|token| token.hash), auth: auth.clone() })
+        Ok(Self {
+            name: name.clone(),
+            is_session: caller.ends.is_some(),
+            signer: caller.revocable.map(|token| token.hash),
+            auth: auth.clone(),
+        })
     }
 }
 

@@ -63,6 +63,7 @@ fn file(name: &'static str, text: &'static str) -> impl IntoResponse {
 }
 
 async fn link(State(auth): State<Auth>, decider: Decider) -> Reply<impl IntoResponse> {
+    decider.check_may_issue()?;
     let code = auth.sign_in().new_code(decider.signer)?;
     Ok(([(CACHE_CONTROL, "no-store")], Json(json!({ "code": code }))))
 }

@@ -176,6 +176,9 @@ impl Run {
         if state.ended {
             return;
         }
+        if let Some(id) = event.text("approvalId").filter(|_| event.kind == EventKind::ApprovalWithdrawn) {
+            state.questions.remove(id);
+        }
         if event.kind.is_final() {
             state.ended = true;
             state.questions.clear();

@@ -98,13 +98,15 @@ async fn a_stream_shows_progress_then_the_result() {
 #[tokio::test]
 async fn no_message_approves_a_task_and_its_stream_outlasts_the_wait() {
     let server = server().await;
-    let task = send(&server.client, to("agent.write")).await;
-    assert_eq!(task["status"]["state"], "TASK_STATE_AUTH_REQUIRED");
-    for api in [&server.client, &server.approver] {
+    let mut task = Value::Null;
+    for api in [&server.approver, &server.client] {
+        task = send(api, to("agent.write")).await;
+        assert_eq!(task["status"]["state"], "TASK_STATE_AUTH_REQUIRED");
         let mut yes = message(json!({ "approved": true }));
         yes["message"]["taskId"] = task["id"].clone();
         refused(&call(api, "SendMessage", yes).await, -32004, "invalid_request");
     }
+    refused(&call(&server.approver, "GetTask", json!({ "id": task["id"] })).await, -32001, "run_not_found");
     let mut updates = stream(&server.client, "SubscribeToTask", json!({ "id": task["id"] })).await;
     assert_eq!(state(&updates.next().await.unwrap()), "AUTH_REQUIRED");
 

@@ -72,6 +72,19 @@ async fn later_questions_denials_and_cancels_cross_both_hosts() {
 }
 
 #[tokio::test]
+async fn a_question_that_is_answered_at_the_inner_host_is_withdrawn_at_the_outer() {
+    let (outer, inner) = pair("approver").await;
+    let run = outer.client.submit(request("agent.ask")).await;
+    let first = outer.client.pending_approval(&run).await;
+    inner.approver.approve(&inner.approver.list("approvals").await[0]).await;
+    let second = outer.client.listed("approvals", |approval| approval["reason"] == "second").await;
+    assert_eq!(column(&outer.client.list("approvals?all=true").await, "state"), ["withdrawn", "pending"]);
+    outer.approver.decide(&first, json!({ "approved": false })).await.refused(409, "already_decided");
+    outer.approver.approve(&second).await;
+    outer.client.reaches(&run, "completed").await;
+}
+
+#[tokio::test]
 async fn an_outer_host_with_a_client_token_cannot_approve() {
     let (outer, inner) = pair("client").await;
     let run = outer.client.submit(request("agent.append")).await;

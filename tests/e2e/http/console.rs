@@ -71,6 +71,8 @@ async fn a_fresh_link_stands_for_its_makers_token_and_ends_with_it() {
     let command = server.dir.hostler(["console", "--json"]).env("HOSTLER_APPROVER_TOKEN", &ada.token);
     let session = sign_in(&server, &command.spawn().wait().await.json()).await;
     assert_eq!(session.get("/v1/whoami").await.ok()["name"], "ada");
+    session.post("/console/links", json!({})).await.refused(403, "forbidden");
+    session.post("/v1/tokens", json!({ "name": "spare", "role": "approver" })).await.refused(403, "forbidden");
 
     server.approver.delete("/v1/tokens/ada").await.ok();
     session.get("/v1/whoami").await.refused(401, "unauthorized");

@@ -7,15 +7,16 @@ async fn a_capability_is_listed_once_with_the_flags_of_all_its_runtimes() {
     let server = Server::start(json!([
         { "id": "a", "type": "fake", "capabilities": ["a.b", "shared"] },
         { "id": "b", "type": "fake", "capabilities": ["a_b", { "name": "shared", "defaultRequiresApproval": true }] },
-        { "id": "down", "type": "fake", "available": false },
+        { "id": "down", "type": "fake", "available": false, "capabilities": [{ "name": "later", "mutationClass": "write" }] },
+        { "id": "c", "type": "fake", "capabilities": ["later"] },
     ]))
     .await;
     for mcp in Mcp::of_both_kinds(&server.client).await {
         let tools = mcp.tools().await;
         let names = column(&tools, "name");
-        assert_eq!(names, ["a_b", "a_b__648fa9b31bc7ff7e", "hostler_cancel_run", "hostler_get_run", "shared"]);
+        assert_eq!(names, ["a_b", "a_b__648fa9b31bc7ff7e", "hostler_cancel_run", "hostler_get_run", "later", "shared"]);
         let read_only: Vec<_> = tools.iter().map(|tool| tool["annotations"]["readOnlyHint"] == true).collect();
-        assert_eq!(read_only, [true, true, false, true, false]);
+        assert_eq!(read_only, [true, true, false, true, false, false]);
         for (name, capability) in names.into_iter().zip(["a.b", "a_b"]) {
             let result = mcp.call(name, json!({ "objective": "hello" })).await;
             assert_eq!(result["structuredContent"]["capability"], capability);

@@ -21,6 +21,8 @@ async fn check_asks_again(change: impl Fn(&Scratch)) {
     let runs = [server.client.submit(pending).await, server.client.submit(approved).await];
     server.approver.approve(&runs[1]["pendingApprovals"][0]).await;
     assert_eq!(server.client.run(&runs[1]).await["status"], "queued");
+    let for_the_run = json!({ "kinds": ["write"], "runId": runs[1]["runId"], "expiresAt": "2999-01-01T00:00:00Z" });
+    server.approver.post("/v1/grants", for_the_run).await.ok();
 
     change(&server.dir);
     let mut questions = Vec::new();

@@ -96,6 +96,10 @@ impl Driver {
         self.ledger.set_checkpoint(keepsake(checkpoint));
         match kind {
             EventKind::ApprovalRequired => Box::pin(self.take_question(fields)).await,
+            EventKind::ApprovalWithdrawn => {
+                self.ledger.withdraw(fields.get("approvalId").and_then(Value::as_str).unwrap_or_default(), now);
+                Ok(())
+            }
             kind if kind.is_final() => Err(self.take_end(kind, fields).await),
             kind => {
                 self.scrubber.event(&mut fields);

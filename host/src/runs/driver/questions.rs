@@ -134,7 +134,8 @@ impl Driver {
     fn grant_use(&self, approval: &Approval) -> GrantUse {
         let run = self.ledger.run();
         GrantUse {
-            run_id: run.run_id.clone(),
+            // A grant for one run was given for what its gate showed, and the gate asks again only of something else.
+            run_id: if approval.origin == ApprovalOrigin::Runtime { run.run_id.clone() } else { String::new() },
             agent: run.agent.clone(),
             runtime_id: run.runtime_id.clone(),
             kinds: approval.kinds().into_iter().map(Into::into).collect(),

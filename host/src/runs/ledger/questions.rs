@@ -152,6 +152,16 @@ impl Ledger {
         (answers, ending)
     }
 
+    /// The runtime no longer waits for the answer to a question of its own.
+    pub(in crate::runs) fn withdraw(&mut self, asked_as: &str, now: Timestamp) {
+        let question = self.progress.open.iter().find(|question| question.asked_as.as_deref() == Some(asked_as));
+        if let Some(approval_id) = question.map(|question| question.approval_id.clone()) {
+            self.close(&approval_id, ApprovalState::Withdrawn, None, now);
+            self.note_state(&approval_id, ApprovalState::Withdrawn);
+            self.unrecorded.abandoned.push(approval_id);
+        }
+    }
+
     pub(super) fn withdraw_gate_question(&mut self, now: Timestamp) {
         if let Some(gate) = self.progress.gate.take() {
             if self.close(&gate.approval_id, ApprovalState::Withdrawn, None, now).is_none() {

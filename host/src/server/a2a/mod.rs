@@ -69,7 +69,7 @@ async fn read(caller: Reply<Caller>, body: Body) -> Result<(Caller, JsonRpcReque
 async fn answer(caller: Caller, headers: &HeaderMap, request: JsonRpcRequest) -> Result<Response, Fault> {
     let JsonRpcRequest { id, method, params, .. } = request;
     check_version(headers, &method)?;
-    let host = &caller.host;
+    let host = &caller.host.as_client();
     let result = match method.as_str() {
         names::SEND_MESSAGE => json!(methods::send(host, Envelope::read(headers)?, parsed(params)?).await?),
         names::GET_TASK => json!(methods::get(host, parsed(params)?).await?),

@@ -53,6 +53,7 @@ struct NewToken {
 }
 
 async fn create(decider: Decider, Object(request): Object<TokenRequest>) -> Reply<Created<NewToken>> {
+    decider.check_may_issue()?;
     let (token, secret) = decider.approver().create_token(&request.name, request.role).await?;
     Ok(Created(NewToken { token, secret }))
 }

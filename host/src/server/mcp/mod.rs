@@ -115,6 +115,10 @@ impl<B: Backend> ServerHandler for Door<B> {
     }
 
     async fn on_cancelled(&self, notification: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        // Its id is kept, so it must be small. No client makes one as long as this.
+        if notification.request_id.as_ref().is_some_and(|id| id.to_string().len() > 256) {
+            return;
+        }
         self.cancelled.send_modify(|requests| {
             requests.truncate(MOST_REQUESTS);
             notification.request_id.into_iter().for_each(|id| requests.push_front(id));

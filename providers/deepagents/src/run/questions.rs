@@ -60,6 +60,11 @@ impl Questions {
         self.0.remove(id)?.event
     }
 
+    /// Closes the question that the event is about, and says whether it was open.
+    pub(super) fn withdraw(&mut self, event: &Event) -> bool {
+        event.text("approvalId").is_some_and(|id| self.0.remove(id).is_some())
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -82,6 +82,10 @@ impl Follower {
             event.kind = "notice".into();
             event = event.with("message", "The gateway's request for approval arrived late.");
         }
+        // A gateway that is a Hostler has approvers of its own.
+        if event.kind.as_str() == "approval_decided" && self.questions.lock().withdraw(&event) {
+            event.kind = EventKind::ApprovalWithdrawn;
+        }
         // The status may have raised a question meanwhile.
         let current = self.remote.checkpoint.lock().clone();
         (next.started, next.questions) = (current.started, current.questions);
