@@ -25,6 +25,7 @@
 //! - [`Approver`] decides them. A mutating run's runtime hears nothing until then.
 //! - [`enable_workers`] gives each runtime a process of its own, so that its crash costs only itself.
 //! - [`provider`] is the contract for a provider of your own.
+#![cfg_attr(not(feature = "server"), expect(dead_code, reason = "a few helpers serve only the doors"))]
 
 mod catalog;
 #[cfg(feature = "cli")]

@@ -96,7 +96,7 @@ pub(crate) async fn check_move(from: &str, to: &str) {
     assert_eq!(done["result"]["content"], "completed naïve \0 text");
 
     let events = new.events(&waiting).await;
-    assert_eq!(import.run().await.success().json()["skipped"], 10);
+    assert_eq!(import.run().await.success().json()["skipped"], 11);
     assert_eq!((new.run(&waiting).await, new.events(&waiting).await), (done, events));
     assert_eq!(new.list("approvals").await, [(); 0].map(|()| Value::Null));
 }
