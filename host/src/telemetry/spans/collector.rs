@@ -1,7 +1,10 @@
 //! The way to the collector: the SDK's batching and OTLP over HTTP, on a thread of their own.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -18,8 +21,11 @@ use url::Url;
 use super::setting;
 use crate::{http_client, notices::Notices};
 
-/// How long no spans are made after an export has failed.
+/// While exports fail, one run in this time is still exported, to find out when they work again.
 const RESPITE: Duration = Duration::from_secs(5);
+
+/// With this many runs' spans made since the last export ended, the collector hangs and the queue is full.
+const MOST_RUNS_UNANSWERED: usize = 2048;
 
 #[derive(Clone)]
 pub(super) struct Collector(Arc<BatchSpanProcessor>);
@@ -71,19 +77,28 @@ impl Collector {
 #[derive(Debug)]
 pub(super) struct Health {
     failed_at: Mutex<Option<Instant>>,
+    unanswered: AtomicUsize,
     notices: Arc<Notices>,
 }
 
 impl Health {
     pub(super) fn new(notices: Arc<Notices>) -> Self {
-        Self { failed_at: Mutex::default(), notices }
+        Self { failed_at: Mutex::default(), unanswered: AtomicUsize::new(0), notices }
     }
 
     pub(super) fn is_worth_trying(&self) -> bool {
-        self.failed_at.lock().is_none_or(|at| at.elapsed() >= RESPITE)
+        match &mut *self.failed_at.lock() {
+            None => self.unanswered.fetch_add(1, Ordering::Relaxed) < MOST_RUNS_UNANSWERED,
+            Some(at) if at.elapsed() >= RESPITE => {
+                *at = Instant::now();
+                true
+            }
+            Some(_) => false,
+        }
     }
 
     fn note(&self, is_ok: bool) {
+        self.unanswered.store(0, Ordering::Relaxed);
         let was_ok = std::mem::replace(&mut *self.failed_at.lock(), (!is_ok).then(Instant::now)).is_none();
         // The error's own text may hold the endpoint's credentials.
         match (was_ok, is_ok) {
@@ -113,5 +128,22 @@ impl SpanExporter for Watched {
 
     fn set_resource(&mut self, resource: &Resource) {
         self.otlp.set_resource(resource);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spans_are_made_for_a_collector_that_hangs_or_fails() {
+        let health = Health::new(Arc::default());
+        let tries = || (0..2 * MOST_RUNS_UNANSWERED).filter(|_| health.is_worth_trying()).count();
+        assert_eq!(tries(), MOST_RUNS_UNANSWERED);
+        health.note(false);
+        *health.failed_at.lock() = Instant::now().checked_sub(RESPITE);
+        assert_eq!(tries(), 1);
+        health.note(true);
+        assert_eq!(tries(), MOST_RUNS_UNANSWERED);
     }
 }

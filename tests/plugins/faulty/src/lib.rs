@@ -2,7 +2,7 @@
 //!
 //! A run's objective names its fault (`provider.rs`, and `raw.rs` for what safe code cannot do), and
 //! the entry's `onCreate` one for the constructor. What has to differ from file to file is its
-//! [`LABEL`], which tests overwrite in their copies.
+//! `LABEL`, which tests overwrite in their copies.
 
 #![allow(unsafe_code, clippy::print_stdout, clippy::print_stderr, reason = "these are the faults")]
 
