@@ -69,19 +69,21 @@ impl Host {
     }
 
     /// Lists runs, newest first.
-    pub async fn runs(&self, mut filter: RunFilter) -> Result<RunPage> {
+    pub async fn runs(&self, filter: RunFilter) -> Result<RunPage> {
+        let mut filter = filter.checked()?;
         if !self.narrow(&mut filter.submitted_by) {
             return Ok(RunPage { runs: Vec::new(), next_cursor: None });
         }
-        Ok(self.shared.engine.journal.runs(filter.checked()?).await?)
+        Ok(self.shared.engine.journal.runs(filter).await?)
     }
 
     /// Lists approvals: by default the pending ones, oldest first.
-    pub async fn approvals(&self, mut filter: ApprovalFilter) -> Result<ApprovalPage> {
+    pub async fn approvals(&self, filter: ApprovalFilter) -> Result<ApprovalPage> {
+        let mut filter = filter.checked()?;
         if !self.narrow(&mut filter.submitted_by) {
             return Ok(ApprovalPage { approvals: Vec::new(), next_cursor: None });
         }
-        Ok(self.shared.engine.journal.approvals(filter.checked()?).await?)
+        Ok(self.shared.engine.journal.approvals(filter).await?)
     }
 
     /// Finds an approval by its id.

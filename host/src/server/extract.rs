@@ -48,7 +48,12 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        let query = serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
+        let query = parts.uri.query().unwrap_or_default().as_bytes();
+        // The parser would take it for one that was left out, whatever its type.
+        if let Some((name, _)) = url::form_urlencoded::parse(query).find(|(_, value)| value.is_empty()) {
+            return Err(bad("query", format_args!("{name:?} has no value")).into());
+        }
+        let query = serde_html_form::Deserializer::from_bytes(query);
         Ok(Self(serde_path_to_error::deserialize(query).map_err(|error| bad("query", error))?))
     }
 }

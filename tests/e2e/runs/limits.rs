@@ -39,3 +39,13 @@ async fn a_runtime_that_floods_people_with_questions_fails() {
     assert_eq!(server.client.finished(&run).await["error"]["code"], "run_failed");
     assert!(server.client.list("approvals").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_bad_filter_is_refused_even_where_it_could_match_nothing() {
+    let server = Server::start(json!([])).await;
+    for path in
+        ["runs?limit=", "approvals?all", "runs?submittedBy=other&limit=0", "approvals?submittedBy=other&cursor=x"]
+    {
+        server.client.get(&format!("/v1/{path}")).await.refused(400, "invalid_request");
+    }
+}
