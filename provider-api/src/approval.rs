@@ -18,16 +18,33 @@ impl ApprovalRequest {
     /// Asks whether the run may make one change of this `kind`.
     pub fn new(kind: impl Into<String>, summary: impl Into<String>) -> Self {
         let summary = summary.into();
-        let mutations = vec![Mutation::new(kind, summary.clone())];
-        Self {
-            approval_id: String::new(),
-            reason: summary.clone(),
-            proposal: Proposal { summary, mutations, details: Map::new() },
-        }
+        Self::from(Proposal::new(&summary).with_mutation(Mutation::new(kind, summary)))
+    }
+}
+
+/// Asks about a proposal of any number of changes. Its summary is the reason.
+impl From<Proposal> for ApprovalRequest {
+    fn from(proposal: Proposal) -> Self {
+        Self { approval_id: String::new(), reason: proposal.summary.clone(), proposal }
     }
 }
 
 /// What a run would do if approved.
+///
+/// ```
+/// use hostler_provider_api::{ApprovalRequest, Mutation, Proposal};
+///
+/// let proposal = Proposal::new("Release 1.2")
+///     .with_mutation(Mutation::new("write", "Set the version").with("path", "Cargo.toml"))
+///     .with_mutation(Mutation::new("publish", "Push the tag"))
+///     .with("command", "git push --tags");
+/// let request = ApprovalRequest::from(proposal);
+///
+/// let json = serde_json::json!(request.proposal);
+/// assert_eq!(request.reason, "Release 1.2");
+/// assert_eq!(json["command"], "git push --tags");
+/// assert_eq!(json["mutations"][0]["path"], "Cargo.toml");
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -39,6 +56,27 @@ pub struct Proposal {
     /// Anything else for the approver to read, such as a `command` or a `diff`.
     #[serde(flatten)]
     pub details: Map<String, Value>,
+}
+
+impl Proposal {
+    /// A proposal with no changes listed yet.
+    pub fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::default() }
+    }
+
+    /// Adds a change.
+    #[must_use]
+    pub fn with_mutation(mut self, mutation: Mutation) -> Self {
+        self.mutations.push(mutation);
+        self
+    }
+
+    /// Sets one of the [`details`](Self::details).
+    #[must_use]
+    pub fn with(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.details.insert(key.into(), value.into());
+        self
+    }
 }
 
 /// One change in a [`Proposal`].
@@ -59,6 +97,13 @@ impl Mutation {
     /// A change of this kind.
     pub fn new(kind: impl Into<String>, summary: impl Into<String>) -> Self {
         Self { kind: kind.into(), summary: summary.into(), details: Map::new() }
+    }
+
+    /// Sets one of the [`details`](Self::details).
+    #[must_use]
+    pub fn with(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.details.insert(key.into(), value.into());
+        self
     }
 }
 

@@ -21,6 +21,13 @@ pub struct Manifest {
     pub schema: Option<Value>,
 }
 
+impl Manifest {
+    /// A manifest with no schema.
+    pub fn new(type_name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self { type_name: type_name.into(), version: version.into(), schema: None }
+    }
+}
+
 /// A provider's manifest and constructor: what a plugin exports, or an embedding program registers.
 #[derive(Clone)]
 pub struct Definition {
@@ -40,7 +47,7 @@ impl Definition {
         constructor: impl Fn(Entry) -> Result<P> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            manifest: Manifest { type_name: type_name.into(), version: version.into(), schema: None },
+            manifest: Manifest::new(type_name, version),
             constructor: Arc::new(move |entry| Ok(Arc::new(constructor(entry)?))),
         }
     }

@@ -51,6 +51,13 @@ impl Description {
     pub fn unavailable(runtime: impl Into<String>, reason: impl Display) -> Self {
         Self { health: Health::Unavailable, error: Some(reason.to_string()), ..Self::available(runtime, "") }
     }
+
+    /// Sets [`limits`](Self::limits).
+    #[must_use]
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
 }
 
 /// How a runtime is doing.
@@ -81,4 +88,32 @@ pub struct Limits {
     /// The host refuses runs once this many are queued.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_queued: Option<u32>,
+}
+
+impl Limits {
+    /// Limits with nothing set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets [`recommended_concurrency`](Self::recommended_concurrency).
+    #[must_use]
+    pub fn with_recommended_concurrency(mut self, runs: u32) -> Self {
+        self.recommended_concurrency = Some(runs);
+        self
+    }
+
+    /// Sets [`max_concurrency`](Self::max_concurrency).
+    #[must_use]
+    pub fn with_max_concurrency(mut self, runs: u32) -> Self {
+        self.max_concurrency = Some(runs);
+        self
+    }
+
+    /// Sets [`max_queued`](Self::max_queued).
+    #[must_use]
+    pub fn with_max_queued(mut self, runs: u32) -> Self {
+        self.max_queued = Some(runs);
+        self
+    }
 }

@@ -1,93 +1,20 @@
 use std::pin::Pin;
 
 use futures_util::Stream;
-use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
 use serde_json::{Map, Value, json};
 
-use crate::{ApprovalRequest, Failure, Result};
+use crate::{ApprovalRequest, EventKind, Failure, Result};
 
 /// A run's events. An error ends the stream.
 pub type EventStream = Pin<Box<dyn Stream<Item = Result<Event>> + Send>>;
 
 const CHECKPOINT_KEY: &str = "$checkpoint";
 
-macro_rules! event_kinds {
-    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
-        /// An event's `type`.
-        #[derive(Debug, Clone, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum EventKind {
-            $($(#[$doc])* $variant,)*
-            /// Any other type, which the host passes through. Make one with `EventKind::from`.
-            #[non_exhaustive]
-            Other {
-                /// The type's name.
-                name: String,
-            },
-        }
-
-        impl EventKind {
-            /// The type's name.
-            pub fn as_str(&self) -> &str {
-                match self {
-                    $(Self::$variant => $name,)*
-                    Self::Other { name } => name,
-                }
-            }
-        }
-
-        impl From<&str> for EventKind {
-            fn from(name: &str) -> Self {
-                match name {
-                    $($name => Self::$variant,)*
-                    _ => Self::Other { name: name.to_owned() },
-                }
-            }
-        }
-    };
-}
-
-event_kinds! {
-    /// The host accepted the run. Only the host emits it.
-    RunCreated = "run_created",
-    /// The runtime began the work.
-    RunStarted = "run_started",
-    /// The agent's reasoning: `content`.
-    AgentThinking = "agent_thinking",
-    /// A tool call began: `tool`, `callId`, `args`.
-    ToolStarted = "tool_started",
-    /// A tool call ended: `tool`, `callId`, and `resultSummary` or `error`.
-    ToolFinished = "tool_finished",
-    /// A subagent began: `name`, `callId`.
-    SubagentStarted = "subagent_started",
-    /// A subagent ended: `name`, `callId`.
-    SubagentFinished = "subagent_finished",
-    /// Text for the caller: `content`.
-    Message = "message",
-    /// The run waits for a person: `approvalId`, `reason`, `proposal`.
-    ApprovalRequired = "approval_required",
-    /// A request no longer waits, as when it was answered elsewhere: `approvalId`.
-    ApprovalWithdrawn = "approval_withdrawn",
-    /// The run ended well: `result` and maybe `session`. Without `result`, the host asks `status`.
-    RunCompleted = "run_completed",
-    /// The run ended badly: `error`.
-    RunFailed = "run_failed",
-    /// The run was stopped.
-    RunCancelled = "run_cancelled",
-}
-
-impl EventKind {
-    /// Whether an event of this type is a run's last.
-    pub fn is_final(&self) -> bool {
-        matches!(self, Self::RunCompleted | Self::RunFailed | Self::RunCancelled)
-    }
-}
-
 /// Something that happened in a run. The host adds `runId`, `ts` and `seq`.
 ///
 /// As JSON it is one object: `type` beside the fields.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "Map<String, Value>")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Event {
     /// Its type.
@@ -156,12 +83,12 @@ impl Event {
     }
 }
 
-impl TryFrom<Map<String, Value>> for Event {
-    type Error = &'static str;
-
-    fn try_from(mut fields: Map<String, Value>) -> Result<Self, Self::Error> {
-        let kind =
-            fields.get("type").and_then(Value::as_str).ok_or("an event needs a \"type\" that is a string")?.into();
+impl<'de> Deserialize<'de> for Event {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut fields = Map::deserialize(deserializer)?;
+        let Some(kind) = fields.get("type").and_then(Value::as_str).map(EventKind::from) else {
+            return Err(de::Error::custom("an event needs a \"type\" that is a string"));
+        };
         let checkpoint = fields.get_mut(CHECKPOINT_KEY).map(Value::take);
         fields.retain(|key, _| !is_reserved(key));
         Ok(Self { kind, fields, checkpoint })

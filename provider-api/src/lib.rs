@@ -105,6 +105,15 @@
 //! - A run's events end with exactly one of `run_completed`, `run_failed` and `run_cancelled`.
 //! - A capability that changes anything has a [mutation class](Capability::with_mutation_class), or
 //!   [asks](Run::ask) first. With a class, the provider hears of a run only after its approval.
+//!
+//! # What stays compatible
+//!
+//! All that these pages show. Later releases may add fields, variants and methods with defaults, so
+//! start from a constructor and then set fields, and give each `match` a `_` arm. The only other
+//! crates in the API are `serde` 1, `serde_json` 1, `async-trait` 0.1 and the `Stream` of `futures` 0.3.
+//!
+//! Items that are hidden from these pages serve [`export_provider!`] and Hostler itself, which asks
+//! for this crate's exact version. They may change in any release.
 
 mod approval;
 mod capability;
@@ -114,9 +123,12 @@ mod description;
 mod entry;
 mod error;
 mod event;
+mod event_kind;
+mod mend;
 #[doc(hidden)]
 pub mod plugin;
 mod provider;
+mod request;
 mod run;
 mod table;
 
@@ -128,7 +140,11 @@ pub use definition::{Definition, Manifest};
 pub use description::{Description, Health, Limits, PROTOCOL_VERSION};
 pub use entry::Entry;
 pub use error::{Error, Result};
-pub use event::{Event, EventKind, EventStream};
+pub use event::{Event, EventStream};
+pub use event_kind::EventKind;
+#[doc(hidden)]
+pub use mend::mend_json;
 pub use provider::RuntimeProvider;
-pub use run::{Attachment, Failure, RunRequest, RunState, RunStatus};
+pub use request::RunRequest;
+pub use run::{Attachment, Failure, RunState, RunStatus};
 pub use table::{Outcome, Run, RunTable};

@@ -1,80 +1,7 @@
-use std::{fmt, path::PathBuf};
-
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::Error;
-
-/// The work that [`execute`](crate::RuntimeProvider::execute) starts.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct RunRequest {
-    /// The host's id for the run, for logs. The provider names the run itself.
-    pub run_id: String,
-    /// One of the capabilities served.
-    pub capability: String,
-    /// One of that capability's operations.
-    pub operation: String,
-    /// What the caller wants, in words. It is text, never syntax.
-    pub objective: String,
-    /// The caller's arguments.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub arguments: Map<String, Value>,
-    /// Where to work; by convention `{"name": …}`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub workspace: Option<Value>,
-    /// The model to use; by convention `{"baseUrl", "model", "apiKey"}`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<Value>,
-    /// The language to answer in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub language: Option<Value>,
-    /// MCP servers that the run may use.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mcp: Option<Value>,
-    /// The system prompt.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub system_prompt: Option<Value>,
-    /// Which of the runtime's memories to use.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory_scope: Option<Value>,
-    /// On a follow-up, the [`session`](RunState::session) of the earlier run. Refuse the run
-    /// rather than start afresh.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub session: Option<Value>,
-    /// The W3C trace context to pass on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub traceparent: Option<String>,
-    /// How many hosts the run has passed through. Pass it on to a runtime that may be a host too.
-    pub hops: u32,
-    /// A throw-away directory to work in instead of the configured one, for smoke runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scratch_dir: Option<PathBuf>,
-}
-
-impl RunRequest {
-    /// A request for the operation `run`, as a provider's tests need one.
-    pub fn new(capability: impl Into<String>, objective: impl Into<String>) -> Self {
-        Self {
-            capability: capability.into(),
-            operation: "run".to_owned(),
-            objective: objective.into(),
-            ..Self::default()
-        }
-    }
-}
-
-// `model` and `mcp` hold secrets.
-impl fmt::Debug for RunRequest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RunRequest")
-            .field("run_id", &self.run_id)
-            .field("capability", &self.capability)
-            .field("operation", &self.operation)
-            .finish_non_exhaustive()
-    }
-}
 
 /// Where a run stands in its runtime.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,7 +59,7 @@ impl RunState {
     }
 }
 
-/// Why a run failed.
+/// Why a run failed. Make one from an [`Error`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {

@@ -25,6 +25,7 @@ pub struct Suite {
 
 impl Suite {
     /// The objective of the suite's runs, unless it is given a request.
+    #[doc(hidden)]
     pub const OBJECTIVE: &str = "Say hello.";
 
     /// A suite for instances made from `entry`, whose runtime has to be up.
@@ -46,12 +47,13 @@ impl Suite {
         self
     }
 
-    /// Checks the provider on the caller's tokio runtime.
+    /// Checks the provider on the caller's tokio runtime. Each check gets an instance of its own.
     pub async fn run(&self, definition: &Definition) -> Report {
         self.run_with(|entry| async { definition.create(entry) }).await
     }
 
-    /// Checks whatever `create` makes. Each check gets an instance of its own.
+    /// Checks whatever `create` makes, as the host does for a plugin file.
+    #[doc(hidden)]
     pub async fn run_with<F>(&self, create: impl Fn(Entry) -> F) -> Report
     where
         F: Future<Output = Result<Arc<dyn RuntimeProvider>>>,

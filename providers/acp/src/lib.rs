@@ -2,6 +2,9 @@
 //!
 //! A run is one process and one turn: `session` opens or resumes the agent's session, `turn` prompts
 //! it, and `transcript` and `permission` translate what comes back.
+//!
+//! This crate is a part of `hostler`, and its API may change in any release. Depend on `hostler`, or on
+//! `hostler-provider-api` to write a provider.
 
 mod link;
 mod permission;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use hostler_process::{Child, Offers, STOP_TIME};
 use hostler_provider_api::{
-    Capability, Decision, Description, Entry, Error, EventStream, Outcome, Result, Run, RunRequest, RunState, RunTable,
-    RuntimeProvider, async_trait,
+    Capability, Decision, Description, Entry, Error, EventStream, Limits, Outcome, Result, Run, RunRequest, RunState,
+    RunTable, RuntimeProvider, async_trait,
 };
 use tokio::time::timeout;
 
@@ -33,11 +33,8 @@ impl Acp {
 #[async_trait]
 impl RuntimeProvider for Acp {
     async fn describe(&self) -> Result<Description> {
-        let mut description = self.offers.describe();
         // Two agents in one checkout collide.
-        description.limits.recommended_concurrency = Some(1);
-        description.limits.max_concurrency = Some(1);
-        Ok(description)
+        Ok(self.offers.describe().with_limits(Limits::new().with_recommended_concurrency(1).with_max_concurrency(1)))
     }
 
     async fn discover_capabilities(&self) -> Result<Vec<Capability>> {

@@ -4,7 +4,8 @@ use std::io;
 
 use agent_client_protocol::{Client, ConnectTo, RawJsonRpcMessage, v1::schema::Meta};
 use futures_util::{sink, stream};
-use hostler_process::{Line, Lines, Output, cut, mend_surrogates};
+use hostler_process::{Line, Lines, Output, cut};
+use hostler_provider_api::mend_json;
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, process::ChildStdin, sync::mpsc};
 
@@ -45,7 +46,7 @@ async fn write(mut stdin: ChildStdin, mut unread: mpsc::Receiver<String>) {
 
 /// The line, if it is a message of the protocol and not the agent's logging.
 fn message(Line { text, truncated }: Line) -> io::Result<Option<String>> {
-    let text = mend_surrogates(text.trim_start_matches('\u{feff}'));
+    let text = mend_json(&text);
     if serde_json::from_str::<RawJsonRpcMessage>(&text).is_err() {
         if truncated && text.starts_with('{') {
             return Err(io::Error::other("it sent a message of over 16 MiB"));

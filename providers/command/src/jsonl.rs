@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use hostler_process::{Content, EVENT_TEXT_BYTES, Exit, Line, Lines, Output, Process, cut, mend_surrogates};
-use hostler_provider_api::{Decision, Error, Event, EventKind, Outcome, Result, Run, RunRequest};
+use hostler_process::{Content, EVENT_TEXT_BYTES, Exit, Line, Lines, Output, Process, cut};
+use hostler_provider_api::{Decision, Error, Event, EventKind, Outcome, Result, Run, RunRequest, mend_json};
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, process::ChildStdin, sync::Mutex, time::timeout};
 
@@ -97,19 +97,18 @@ fn parse(Line { text, truncated }: Line, content: &mut Content) -> Option<Event>
     if text.trim().is_empty() {
         return None;
     }
-    let (mut event, was_cut) =
-        match serde_json::from_str::<Event>(&mend_surrogates(text.trim_start_matches('\u{feff}'))) {
-            Ok(event) => {
-                content.push(event.text("content").filter(|_| event.kind == EventKind::Message).unwrap_or_default());
-                (event, truncated)
-            }
-            Err(_) => {
-                content.push(&text);
-                content.push("\n");
-                let kept = cut(&text, EVENT_TEXT_BYTES);
-                (Event::message(kept), kept.len() < text.len())
-            }
-        };
+    let (mut event, was_cut) = match serde_json::from_str::<Event>(&mend_json(&text)) {
+        Ok(event) => {
+            content.push(event.text("content").filter(|_| event.kind == EventKind::Message).unwrap_or_default());
+            (event, truncated)
+        }
+        Err(_) => {
+            content.push(&text);
+            content.push("\n");
+            let kept = cut(&text, EVENT_TEXT_BYTES);
+            (Event::message(kept), kept.len() < text.len())
+        }
+    };
     // A checkpoint tells the host that the run outlives it, and no child does.
     event.checkpoint = None;
     if truncated && event.kind == EventKind::Message {

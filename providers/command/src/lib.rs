@@ -1,4 +1,7 @@
 //! The Hostler provider that makes any program a runtime, with one process per run.
+//!
+//! This crate is a part of `hostler`, and its API may change in any release. Depend on `hostler`, or on
+//! `hostler-provider-api` to write a provider.
 
 mod jsonl;
 mod provider;

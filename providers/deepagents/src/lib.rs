@@ -1,5 +1,8 @@
 //! The Hostler provider for Deep Agents gateways: a client of the gateway protocol, in both of its
 //! generations.
+//!
+//! This crate is a part of `hostler`, and its API may change in any release. Depend on `hostler`, or on
+//! `hostler-provider-api` to write a provider.
 
 mod capabilities;
 mod http;
@@ -11,6 +14,5 @@ use hostler_provider_api::Definition;
 
 /// The provider of the type `deepagents`.
 pub fn definition() -> Definition {
-    Definition::new("deepagents", env!("CARGO_PKG_VERSION"), provider::DeepAgents::new)
-        .with_schema(schemars::schema_for!(settings::Settings))
+    Definition::new("deepagents", env!("CARGO_PKG_VERSION"), provider::DeepAgents::new).with_schema(settings::schema())
 }

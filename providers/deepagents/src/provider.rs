@@ -21,7 +21,7 @@ pub(crate) struct DeepAgents {
     id: String,
     declared: Vec<Capability>,
     gateway: Arc<Gateway>,
-    table: RunTable,
+    runs: RunTable,
     followed: Arc<Mutex<HashMap<String, Followed>>>,
 }
 
@@ -45,16 +45,16 @@ impl DeepAgents {
             id: entry.id,
             declared: entry.capabilities,
             gateway,
-            table: RunTable::new(),
+            runs: RunTable::new(),
             followed: Arc::default(),
         })
     }
 
     fn follow(&self, remote: RemoteRun, pending_approvals: Vec<String>) -> Result<RunState> {
-        let run = self.table.open();
+        let run = self.runs.open();
         let id = run.id().to_owned();
         let follower = Arc::new(Follower::new(remote, run, pending_approvals));
-        let mut state = self.table.status(&id)?;
+        let mut state = self.runs.status(&id)?;
         state.checkpoint = Some(follower.checkpoint());
 
         let mut followed = self.followed.lock();
@@ -140,11 +140,11 @@ impl RuntimeProvider for DeepAgents {
     }
 
     async fn status(&self, run_id: &str) -> Result<RunState> {
-        self.table.status(run_id)
+        self.runs.status(run_id)
     }
 
     async fn cancel(&self, run_id: &str) -> Result<()> {
-        self.table.cancel(run_id).await?;
+        self.runs.cancel(run_id).await?;
         let followed = self.followed.lock().remove(run_id);
         match followed {
             Some(followed) => followed.follower.cancel().await,
@@ -153,12 +153,12 @@ impl RuntimeProvider for DeepAgents {
     }
 
     async fn subscribe(&self, run_id: &str) -> Result<EventStream> {
-        self.table.subscribe(run_id)
+        self.runs.subscribe(run_id)
     }
 
     async fn approve(&self, run_id: &str, decision: Decision) -> Result<()> {
         let follower = self.followed.lock().get(run_id).map(|followed| followed.follower.clone());
-        let close = || self.table.approve(run_id, decision.clone());
+        let close = || self.runs.approve(run_id, decision.clone());
         match follower {
             Some(follower) => follower.decide(&decision, close).await,
             None => close(),
@@ -166,10 +166,10 @@ impl RuntimeProvider for DeepAgents {
     }
 
     async fn release(&self, run_id: &str) -> Result<()> {
-        if self.table.status(run_id).is_ok_and(|state| state.status.is_final()) {
+        if self.runs.status(run_id).is_ok_and(|state| state.status.is_final()) {
             self.followed.lock().remove(run_id);
         }
-        self.table.release(run_id)
+        self.runs.release(run_id)
     }
 
     async fn target(&self, _request: &RunRequest) -> Result<Option<String>> {

@@ -6,6 +6,7 @@ use hostler_provider_api::{Error, Result};
 use reqwest::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
 /// A Deep Agents gateway.
@@ -25,6 +26,10 @@ pub(crate) struct Settings {
     #[serde(default = "default_give_up_ms")]
     #[schemars(range(min = 1))]
     give_up_ms: u64,
+}
+
+pub(crate) fn schema() -> Value {
+    schemars::schema_for!(Settings).into()
 }
 
 fn default_endpoint() -> String {

@@ -1,4 +1,7 @@
 //! Hostler's deterministic provider, for tests and demos.
+//!
+//! This crate is a part of `hostler`, and its API may change in any release. Depend on `hostler`, or on
+//! `hostler-provider-api` to write a provider.
 
 #[cfg(any(test, feature = "behaviours"))]
 pub mod behaviours;

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 #[expect(missing_debug_implementations, reason = "`env` holds secrets")]
 pub struct Keys {
     /// The program and its arguments, or the program alone. There is no shell.
-    pub command: Option<Words>,
+    pub(crate) command: Option<Words>,
     /// Arguments that follow `command`.
-    pub args: Option<Vec<String>>,
+    pub(crate) args: Option<Vec<String>>,
     /// The working directory, relative to the config file.
     pub(crate) cwd: Option<PathBuf>,
     /// Variables to set.

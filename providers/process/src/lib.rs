@@ -2,6 +2,9 @@
 //!
 //! An entry's [`Keys`] make a [`Program`]; a program and a request make an [`Invocation`]; starting
 //! that gives a [`Child`], whose output is read within bounds and which leaves nothing behind.
+//!
+//! This crate is a part of `hostler`, and its API may change in any release. Depend on `hostler`, or on
+//! `hostler-provider-api` to write a provider.
 
 mod child;
 mod environment;
@@ -22,7 +25,7 @@ mod watchdog;
 pub use child::{Child, Exit, Process, STOP_TIME};
 pub use invocation::Invocation;
 pub use keys::{Keys, Words, schema};
-pub use lines::{Line, Lines, mend_surrogates};
+pub use lines::{Line, Lines};
 pub use offers::{Offer, Offers};
 pub use output::Output;
 pub use program::Program;

@@ -28,7 +28,7 @@ fn catalog(mut config: Value) -> Catalog {
         // As text, or the config would take the flags in it for misplaced ones.
         entry.get_mut("serves").into_iter().for_each(|serves| *serves = serves.to_string().into());
     });
-    let manifest: Manifest = serde_json::from_value(json!({ "type": "test", "version": "1" })).unwrap();
+    let manifest = Manifest::new("test", "1");
     let inputs = Inputs {
         file_name: "config",
         config_dir: "/".into(),

@@ -1,5 +1,6 @@
 //! Reads replies: within a bound, and forgiving of broken text.
 
+use hostler_provider_api::mend_json;
 use reqwest::Response;
 use serde_json::Value;
 
@@ -33,8 +34,7 @@ pub(crate) fn error_text(error: &Value) -> Option<String> {
 }
 
 pub(super) fn parse(text: &str) -> Option<Value> {
-    let text = text.trim_start_matches('\u{feff}');
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_lone_surrogates(text))).ok()
+    serde_json::from_str(&mend_json(text)).ok()
 }
 
 async fn text(mut response: Response, limit: usize) -> Result<String, Fault> {
@@ -59,27 +59,6 @@ fn foreign(status: reqwest::StatusCode, body: &str) -> Fault {
         _ => "something that is not the gateway protocol".to_owned(),
     };
     Fault::Foreign { status, what, is_page }
-}
-
-/// JavaScript that shortens a string can cut a character in two. It then writes the half as an
-/// escape that `serde_json` refuses.
-fn without_lone_surrogates(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut repaired = String::with_capacity(json.len());
-    let mut rest = json;
-    while let Some(at) = rest.find('\\') {
-        repaired.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let (kept, length) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (&rest[..12], 12),
-            (Some(0xD800..=0xDFFF), _) => ("\u{fffd}", 6),
-            _ if rest.starts_with("\\\\") => (&rest[..2], 2),
-            _ => (&rest[..1], 1),
-        };
-        repaired.push_str(kept);
-        rest = &rest[length..];
-    }
-    repaired + rest
 }
 
 #[cfg(test)]

@@ -80,7 +80,7 @@ impl Feed {
 }
 
 fn event_of(fields: Map<String, Value>) -> Option<Event> {
-    let mut event = Event::try_from(fields).ok()?;
+    let mut event = serde_json::from_value::<Event>(fields.into()).ok()?;
     // The gateway has no say in where its run is taken up, and its ids stay inside.
     event.checkpoint = None;
     event.fields.remove("runId");

@@ -1,10 +1,8 @@
 //! A child's output as lines of bounded size, most of them JSON.
 
 mod shorten;
-mod surrogates;
 
 use self::shorten::Shortener;
-pub use self::surrogates::mend_surrogates;
 use crate::{Output, text::RESULT_TEXT_BYTES};
 
 /// One line, without its ending.
