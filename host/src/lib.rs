@@ -47,6 +47,16 @@ mod secrets;
 mod server;
 mod telemetry;
 
+/// What the targets in `fuzz/` check.
+#[cfg(any(test, fuzzing))]
+pub mod fuzz {
+    pub use crate::{
+        config::fuzz::{config, dotenv, variables},
+        plugins::fuzz::frames,
+        secrets::fuzz::redactor,
+    };
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]
 struct ExamplesInTheManual;

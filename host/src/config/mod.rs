@@ -9,6 +9,8 @@ mod document;
 mod dotenv;
 mod entry;
 mod finish;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod gateway;
 mod model;
 mod outline;

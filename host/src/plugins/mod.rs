@@ -31,6 +31,8 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider::{Provider, Started};
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::worker::fuzz;
 use self::{
     folder::{Folder, Listed},
     worker::{Executable, Workers},

@@ -1,6 +1,8 @@
 //! Finding secrets, masking them in their own fields, and redacting their echoes.
 
 mod find;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod redactor;
 #[cfg(test)]
 mod tests;

@@ -45,7 +45,7 @@ async fn write(mut stdin: ChildStdin, mut unread: mpsc::Receiver<String>) {
 }
 
 /// The line, if it is a message of the protocol and not the agent's logging.
-fn message(Line { text, truncated }: Line) -> io::Result<Option<String>> {
+pub(crate) fn message(Line { text, truncated }: Line) -> io::Result<Option<String>> {
     let text = mend_json(&text);
     if serde_json::from_str::<RawJsonRpcMessage>(&text).is_err() {
         if truncated && text.starts_with('{') {

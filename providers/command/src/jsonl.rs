@@ -93,7 +93,7 @@ async fn exchange(
 }
 
 /// A line's event, unless it is blank. What the program says is added to `content`.
-fn parse(Line { text, truncated }: Line, content: &mut Content) -> Option<Event> {
+pub(crate) fn parse(Line { text, truncated }: Line, content: &mut Content) -> Option<Event> {
     if text.trim().is_empty() {
         return None;
     }
@@ -147,7 +147,7 @@ async fn exit_soon(lines: &mut Lines, process: &Process) -> Option<Exit> {
     timeout(EXIT_TIME, exited).await.ok()
 }
 
-fn result(mut completed: Event, content: Content) -> Value {
+pub(crate) fn result(mut completed: Event, content: Content) -> Value {
     let result = take(&mut completed, "result").unwrap_or_else(|| content.into_result());
     if take(&mut completed, "truncated") != Some(Value::Bool(true)) {
         return result;
@@ -157,7 +157,7 @@ fn result(mut completed: Event, content: Content) -> Value {
     result
 }
 
-fn failure(mut failed: Event, exit: Option<Exit>) -> Error {
+pub(crate) fn failure(mut failed: Event, exit: Option<Exit>) -> Error {
     let Some(error) = take(&mut failed, "error").or_else(|| take(&mut failed, "message")) else {
         let exit = exit.map(|exit| format!(", and {exit}")).unwrap_or_default();
         return Error::failed(format_args!("the program reported \"run_failed\" with no \"error\"{exit}"));

@@ -3,6 +3,8 @@
 //! This crate is a part of `hostler`, and its API may change in any release. Depend on `hostler`, or on
 //! `hostler-provider-api` to write a provider.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod jsonl;
 mod provider;
 mod settings;

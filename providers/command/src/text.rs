@@ -77,7 +77,7 @@ async fn relay(run: &Run, mut stdout: Output) -> Content {
 }
 
 /// The length of `bytes` without a last character whose end has yet to be read.
-fn whole_characters(bytes: &[u8]) -> usize {
+pub(crate) fn whole_characters(bytes: &[u8]) -> usize {
     let is_unfinished = |&start: &usize| {
         str::from_utf8(&bytes[start..]).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
     };

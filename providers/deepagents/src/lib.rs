@@ -12,6 +12,9 @@ mod settings;
 
 use hostler_provider_api::Definition;
 
+#[cfg(any(test, fuzzing))]
+pub use self::http::fuzz;
+
 /// The provider of the type `deepagents`.
 pub fn definition() -> Definition {
     Definition::new("deepagents", env!("CARGO_PKG_VERSION"), provider::DeepAgents::new).with_schema(settings::schema())

@@ -8,6 +8,8 @@
 
 mod child;
 mod environment;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod group;
 mod invocation;
 mod keys;

@@ -8,6 +8,8 @@
 //! `link` and `supervise` run in the host, `keeper` in the keeper, and `serve` in the worker.
 
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod keeper;
 mod link;
 mod serve;

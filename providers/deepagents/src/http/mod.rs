@@ -2,6 +2,8 @@
 
 mod fault;
 mod frames;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod json;
 mod line;
 mod tls;

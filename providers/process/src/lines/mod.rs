@@ -1,5 +1,7 @@
 //! A child's output as lines of bounded size, most of them JSON.
 
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod shorten;
 
 use self::shorten::Shortener;
