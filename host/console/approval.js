@@ -5,7 +5,7 @@ import { decisionForm } from "./decision.js";
 import { fill, h } from "./dom.js";
 import { when } from "./format.js";
 import { keepFresh } from "./live.js";
-import { badge, callout, facts, labelTags, link, loading, problems, section, tag } from "./parts.js";
+import { badge, callout, facts, inboxPath, labelTags, link, loading, problems, section, tag } from "./parts.js";
 import { code, isObject, show } from "./value.js";
 
 /** @import { Approval, Fields, Visit } from "./types.js" */
@@ -25,7 +25,7 @@ export function verdictOf({ decision, state }) {
 }
 
 /** @param {Visit} visit */
-export function approvalPane({ id, me, signal }) {
+export function approvalPane({ id, me, query, signal }) {
   const problem = problems();
   const body = h("div", "stack", loading());
   const state = h("span");
@@ -41,7 +41,7 @@ export function approvalPane({ id, me, signal }) {
     shown = approval;
     const hadFocus = outcome.contains(document.activeElement);
     fill(state, badge(approval.state));
-    if (approval.state !== "pending") fill(outcome, verdict(approval));
+    if (approval.state !== "pending") fill(outcome, verdict(approval, query));
     else if (me.role === "approver") fill(outcome, decisionForm(approval, update));
     else fill(outcome, callout("", "Only an approver can decide this. You are signed in with a client token."));
     if (hadFocus) outcome.focus();
@@ -95,8 +95,8 @@ function mutation(value) {
   );
 }
 
-/** @param {Approval} approval */
-function verdict(approval) {
+/** @param {Approval} approval @param {URLSearchParams} query */
+function verdict(approval, query) {
   const tone = { approved: "good", denied: "bad" }[approval.state] ?? "";
   return [
     callout(
@@ -108,7 +108,7 @@ function verdict(approval) {
       "div",
       "actions",
       link(`runs/${approval.runId}`, "button", "Open the run"),
-      link("approvals", "button quiet", "Back to the inbox"),
+      link(inboxPath(query), "button quiet", "Back to the inbox"),
     ),
   ];
 }

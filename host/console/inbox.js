@@ -7,16 +7,21 @@ import { approvalPane, summaryOf } from "./approval.js";
 import { h, sync } from "./dom.js";
 import { when } from "./format.js";
 import { keepFresh } from "./live.js";
-import { empty, heading, link, loading, problems } from "./parts.js";
+import { empty, heading, inboxPath, link, loading, pager, problems } from "./parts.js";
 import { excerpt } from "./text.js";
 
 /** @import { ApprovalPage, Visit } from "./types.js" */
 
-/** @param {AbortSignal} signal @param {(page: ApprovalPage) => void} use @param {(error: unknown) => void} [report] */
-export function watchPending(signal, use, report) {
+/**
+ * @param {AbortSignal} signal @param {(page: ApprovalPage) => void} use
+ * @param {{cursor?: string | null, report?: (error: unknown) => void}} [options]
+ */
+export function watchPending(signal, use, { cursor, report } = {}) {
+  const filter = new URLSearchParams({ limit: "200" });
+  if (cursor) filter.set("cursor", cursor);
   const refresh = async () => {
     /** @type {ApprovalPage} */
-    const page = await get("v1/approvals?limit=200");
+    const page = await get(`v1/approvals?${filter}`);
     if (!signal.aborted) use(page);
   };
   keepFresh(signal, ({ type }) => type === "approval", refresh, report);
@@ -26,18 +31,21 @@ export function watchPending(signal, use, report) {
 export function inbox(visit) {
   const problem = problems();
   const list = h("div", "card rows", loading());
-  const more = h("p", { class: "muted", hidden: true }, "These are the oldest. More are waiting.");
-  const none = empty("Nothing is waiting", "A run that needs a person's yes appears here, and in the tab's title.");
+  const pages = h("div");
+  const cursor = visit.query.get("cursor");
+  const none = cursor
+    ? empty("Nothing newer is waiting", "Older approvals may be.")
+    : empty("Nothing is waiting", "A run that needs a person's yes appears here, and in the tab's title.");
   watchPending(
     visit.signal,
     ({ approvals, nextCursor }) => {
-      more.hidden = !nextCursor;
+      sync(pages, [nextCursor], (next) => pager("approvals", visit.query, next, ["Oldest", "Newer"]));
       sync(
         list,
         approvals,
         (approval) => {
           const row = link(
-            `approvals/${approval.approvalId}`,
+            inboxPath(visit.query, approval.approvalId),
             "row",
             h(
               "div",
@@ -53,9 +61,9 @@ export function inbox(visit) {
         none,
       );
     },
-    problem.report,
+    { cursor, report: problem.report },
   );
 
-  const waiting = h("div", "stack", problem.element, list, more);
+  const waiting = h("div", "stack", problem.element, list, pages);
   return h("div", "stack", heading("Approvals"), visit.id ? h("div", "inbox", waiting, approvalPane(visit)) : waiting);
 }

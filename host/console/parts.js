@@ -66,14 +66,17 @@ export function facts(entries) {
   );
 }
 
+/** The inbox's page, with one approval open if there is an `id`. @param {URLSearchParams} query */
+export const inboxPath = (query, id = "") => `approvals${id && `/${id}`}${query.size ? `?${query}` : ""}`;
+
 /** @param {string} path @param {URLSearchParams} query @param {string | null} next */
-export function pager(path, query, next) {
+export function pager(path, query, next, [start, onward] = ["Newest", "Older"]) {
   const rest = [...query].filter(([name]) => name !== "cursor");
   return h(
     "div",
     "actions pager",
-    query.has("cursor") && link(`${path}?${new URLSearchParams(rest)}`, "button", "Newest"),
-    next && link(`${path}?${new URLSearchParams([...rest, ["cursor", next]])}`, "button", "Older"),
+    query.has("cursor") && link(`${path}?${new URLSearchParams(rest)}`, "button", start),
+    next && link(`${path}?${new URLSearchParams([...rest, ["cursor", next]])}`, "button", onward),
   );
 }
 

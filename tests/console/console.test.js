@@ -106,6 +106,61 @@ scenario("an approval that someone else decides is not replaced by the next", as
   assert.equal(await page.getByRole("main").getByRole("button").count(), 0);
 });
 
+scenario("denying only one action lets the run go on", async ({ server, user }) => {
+  const { runId } = await server.play("tidy up", [asks("a", "Delete the tests"), completed("Left them alone.")]);
+  await user.follows("Delete the tests");
+  await user.presses("Deny only this");
+  await user.follows("Open the run");
+  await user.sees("Left them alone.");
+  const [{ state, decision }] = (await server.call(`approvals?all=true&runId=${runId}`)).approvals;
+  assert.deepEqual([state, decision.continue], ["denied", true]);
+});
+
+scenario("a revoked grant answers no more questions", async ({ server, page, user }) => {
+  const expiresAt = new Date(Date.now() + 3600_000).toISOString();
+  await server.call("grants", { kinds: ["write"], agent: "demo::agent.edit", expiresAt });
+  assert.equal((await server.submit("agent.edit", "under the grant")).status, "completed");
+  await user.follows("History");
+  await user.presses("Revoke");
+  await page.getByText("Standing grants").waitFor({ state: "hidden" });
+  assert.equal((await server.submit("agent.edit", "after it")).status, "waiting_approval");
+});
+
+scenario("an approval beyond the inbox's first page is reached and decided", async ({ server, page, user }) => {
+  await server.submit("agent.edit", "the oldest");
+  await Promise.all(Array.from({ length: 199 }, () => server.submit("agent.edit", "one of many")));
+  await server.submit("agent.edit", "the last but one");
+  await server.submit("agent.edit", "the last of all");
+  await user.seesTitle("(200+) Approvals · Hostler");
+  await user.follows("Newer");
+  await user.follows("the last of all");
+  await user.presses("Approve");
+  await user.follows("Back to the inbox");
+  await page.getByText("the last of all").first().waitFor({ state: "hidden" });
+  await user.sees("the last but one");
+  assert.equal(await page.locator("a.row").count(), 1);
+  await page.getByRole("link", { name: "Oldest", exact: true }).click();
+  await user.sees("the oldest");
+});
+
+scenario("older runs and decisions are a page away", async ({ server, page, user }) => {
+  const expiresAt = new Date(Date.now() + 3600_000).toISOString();
+  await server.call("grants", { kinds: ["write"], agent: "demo::agent.edit", expiresAt });
+  await server.submit("agent.edit", "the first of all");
+  // A page holds 50 runs or 100 decisions, and each of these runs has two.
+  await Promise.all(Array.from({ length: 55 }, () => server.submit("agent.edit", "one of many")));
+  for (const view of ["Runs", "History"]) {
+    await user.follows(view);
+    await user.seesTitle(`${view} · Hostler`);
+    await user.sees("one of many");
+    assert.equal(await page.getByText("the first of all").count(), 0);
+    await user.follows("Older");
+    await user.sees("the first of all");
+    await user.follows("Newest");
+    await page.getByText("the first of all").first().waitFor({ state: "hidden" });
+  }
+});
+
 scenario("the page follows the config, and recovers from a restart", async ({ server, page, user }) => {
   await user.follows("Runtimes");
   await user.sees("approval: write");
