@@ -40,6 +40,7 @@ use self::resolve::{Context, Memory};
 pub use self::{model::Isolation, report::ConfigReport};
 pub(crate) use self::{
     model::{Config, Policy, Route, RuntimeEntry, Skipped},
+    provider_schema::stand_in,
     readiness::{CheckKind, McpServer, Readiness},
     request::Probe,
     resolve::resolve,

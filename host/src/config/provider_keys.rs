@@ -32,10 +32,11 @@ impl<'a> ProviderKeys<'a> {
         for field in fields {
             let declared = shape.keys().find(|key| *key == field.key);
             let declared = declared.or_else(|| shape.keys().find(|key| same(&field.key, key)));
-            if self.refuse_near_miss(reader, field, declared.is_some()) {
+            let is_declared = declared.is_some() || self.schema.is_some_and(ProviderSchema::is_stand_in);
+            if self.refuse_near_miss(reader, field, is_declared) {
                 continue;
             }
-            if declared.is_none() && !shape.covers_other_keys() && self.is_surely_unknown(field) {
+            if !is_declared && !shape.covers_other_keys() && self.is_surely_unknown(field) {
                 reader.unknown_key(field, shape.keys().chain(self.host_keys.iter().copied()));
             }
             let key = declared.unwrap_or(&field.key);

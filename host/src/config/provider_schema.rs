@@ -2,11 +2,22 @@
 
 use std::{ptr, sync::OnceLock};
 
+use hostler_provider_api::Manifest;
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use super::reader::{quoted_boolean, quoted_number};
 use crate::secrets::{Found, mask_whole};
+
+const STAND_IN: &str = "hostler: the provider's schema is not known yet";
+
+/// A manifest for a type whose real one is still to come. No key is a mistake under it, since any may
+/// turn out to be the provider's own. No instance may be started on what it lets through.
+pub(crate) fn stand_in(type_name: &str) -> Manifest {
+    let mut manifest = Manifest::new(type_name, "");
+    manifest.schema = Some(json!({ "$comment": STAND_IN }));
+    manifest
+}
 
 /// Where a provider's keys stand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +45,10 @@ impl ProviderSchema {
     pub(super) fn new(root: Option<Value>) -> Self {
         let has_secrets = root.as_ref().is_some_and(|root| root.to_string().contains("writeOnly"));
         Self { root, has_secrets, validators: Default::default() }
+    }
+
+    pub(super) fn is_stand_in(&self) -> bool {
+        self.root.as_ref().is_some_and(|root| root["$comment"] == STAND_IN)
     }
 
     pub(super) fn shape(&self, place: Place) -> Shape<'_> {

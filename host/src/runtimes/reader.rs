@@ -8,7 +8,6 @@ use std::{
 };
 
 use hostler_provider_api::Manifest;
-use serde_json::json;
 use tokio::{task::spawn_blocking, time::Instant};
 
 use super::{ConfigSource, Sources, files::Tracked, first_inspection::FirstInspection, watcher::Watcher};
@@ -184,8 +183,7 @@ fn stand_ins(config: &Config, providers: &BTreeMap<String, Arc<Provider>>) -> Ve
     let types: BTreeMap<_, _> = types.map(|name| (name.to_lowercase(), name)).collect();
     let is_unknown =
         |name: &&String| !name.is_empty() && !providers.keys().any(|known| known.eq_ignore_ascii_case(name));
-    let manifests = types.into_values().filter(is_unknown).map(|name| json!({ "type": name, "version": "" }));
-    manifests.filter_map(|manifest| serde_json::from_value(manifest).ok()).collect()
+    types.into_values().filter(is_unknown).map(|name| config::stand_in(name)).collect()
 }
 
 fn is_same(old: &Scan, new: &Scan) -> bool {

@@ -115,6 +115,16 @@ async fn a_link_is_rejected_if_every_user_may_write_to_its_targets_folder() {
 }
 
 #[tokio::test]
+async fn a_providers_own_key_is_no_mistake_while_a_file_is_being_inspected() {
+    let dir = Scratch::with_config(json!([{ "type": "fake", "requireApproval": true }]));
+    // It may be a copy that has only begun, so its verdict takes a second.
+    dir.write("plugins/unfinished.so", "");
+    let server = Server::start_in(&dir).await;
+    server.client.listed("notices", |notice| notice["id"] == "plugin_rejected").await;
+    assert_eq!(column(&server.client.list("notices").await, "id"), ["plugin_rejected"]);
+}
+
+#[tokio::test]
 async fn hidden_and_temporary_files_are_ignored() {
     let dir = Scratch::new();
     for name in [".a.so", "a.so.tmp", "a.so~", "a.so.part", ".a.so.Xk3f9Q", "#a.so#", "README.md", "so", "b.so.1"] {
