@@ -25,14 +25,15 @@
 //! - [`Approver`] decides them. A mutating run's runtime hears nothing until then.
 //! - [`enable_workers`] gives each runtime a process of its own, so that its crash costs only itself.
 //! - [`provider`] is the contract for a provider of your own.
-#![cfg_attr(not(feature = "server"), expect(dead_code, reason = "a few helpers serve only the doors"))]
+
+// What is public is promised: it is so on purpose, has a name that users can write, and can grow.
+#![warn(unreachable_pub, unnameable_types, clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
 mod catalog;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
 mod digest;
-mod error;
 mod host;
 mod http_client;
 mod journal;
@@ -63,25 +64,19 @@ struct ExamplesInTheManual;
 
 pub use hostler_provider_api as provider;
 
-#[cfg(feature = "cli")]
-pub use cli::command_line;
-pub use error::{Error, ErrorCode, Result};
-pub use host::{Approver, Events, Host, HostBuilder, RunHandle, Storage};
-pub use model::{
-    Approval, ApprovalFilter, ApprovalOrigin, ApprovalPage, ApprovalState, Attempt, Candidate, Change, Decision,
-    DecisionRecord, Event, Explanation, Finding, Grant, GrantRequest, Identity, Notice, Role, Run, RunError,
-    RunErrorCode, RunFilter, RunPage, RunRequest, RunStatus, Severity, Timestamp, Token, Usage,
-};
-
 pub use catalog::{
     Agent, AgentCapability, AgentDescription, AgentHealth, AgentLimits, AgentList, AgentStatus, Catalog, Orchestration,
     RuntimeInfo, RuntimeList, RuntimeState, SkippedRuntime, UnavailableRuntime,
 };
-
-pub use runs::Transfer;
-
+#[cfg(feature = "cli")]
+pub use cli::command_line;
 pub use config::{ConfigReport, Isolation};
-
-#[doc(hidden)]
-pub use plugins::Trial;
-pub use plugins::{PluginInfo, PluginSource, PluginState, enable_workers};
+pub use host::{Approver, Events, Host, HostBuilder, RunHandle};
+pub use model::{
+    Approval, ApprovalFilter, ApprovalOrigin, ApprovalPage, ApprovalState, Attempt, Candidate, Change, Decision,
+    DecisionRecord, Error, ErrorCode, Event, Explanation, Finding, Grant, GrantRequest, Identity, Notice, PluginInfo,
+    PluginSource, PluginState, Result, Role, Run, RunError, RunErrorCode, RunFilter, RunPage, RunRequest, RunStatus,
+    Severity, Storage, Timestamp, Token, Usage,
+};
+pub use plugins::{PluginTrial, enable_workers};
+pub use runs::TransferReport;

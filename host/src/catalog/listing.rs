@@ -1,10 +1,9 @@
 //! The catalog as the doors list it.
 
-use hostler_provider_api::Capability;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Catalog, Load, RuntimeState, RuntimeView, agent, offers::add_flags};
+use super::{Agent, Catalog, Load, RuntimeState, RuntimeView, agent};
 use crate::{Finding, Isolation, Timestamp, config::Skipped};
 
 /// Every agent, and the runtimes that fall short.
@@ -123,34 +122,6 @@ impl Catalog {
         runtimes.sort_by(|a, b| a.id.cmp(&b.id));
         RuntimeList { runtimes, findings: self.findings() }
     }
-
-    /// Each capability once, sorted, with the flags, operations and aliases of every runtime that offers it.
-    pub(crate) fn capabilities(&self) -> Vec<Capability> {
-        let mut capabilities: Vec<_> = self.index.names().filter_map(|name| self.capability(name)).collect();
-        capabilities.sort_by(|a, b| a.name.cmp(&b.name));
-        capabilities
-    }
-
-    /// One of [`capabilities`](Self::capabilities).
-    pub(crate) fn capability(&self, name: &str) -> Option<Capability> {
-        let mut offers = self.offering(name).into_iter().map(|candidate| candidate.offer);
-        let mut merged = offers.next()?.clone();
-        for offer in offers {
-            add_flags(&mut merged, offer);
-            merged.description = merged.description.or_else(|| offer.description.clone());
-            add_missing(&mut merged.operations, &offer.operations);
-            add_missing(&mut merged.aliases, &offer.aliases);
-            for (alias, operation) in &offer.alias_operations {
-                merged.alias_operations.entry(alias.clone()).or_insert_with(|| operation.clone());
-            }
-        }
-        // A runtime that has yet to answer offers nothing, but will bring its declared flags.
-        let unheard = self.runtimes.values().filter(|view| view.last_seen.is_none());
-        for declared in unheard.flat_map(|view| &view.entry.provider.capabilities).filter(|it| it.name == name) {
-            add_flags(&mut merged, declared);
-        }
-        Some(merged)
-    }
 }
 
 impl RuntimeInfo {
@@ -193,14 +164,6 @@ impl RuntimeInfo {
             queued: 0,
             max_concurrency: None,
             restarts: 0,
-        }
-    }
-}
-
-fn add_missing(words: &mut Vec<String>, more: &[String]) {
-    for word in more {
-        if !words.contains(word) {
-            words.push(word.clone());
         }
     }
 }

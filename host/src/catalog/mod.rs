@@ -1,6 +1,7 @@
 //! What the runtimes offer, and where a request goes. Nothing here does I/O.
 
 mod agent;
+mod capabilities;
 mod findings;
 mod hints;
 mod index;

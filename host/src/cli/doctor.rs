@@ -5,7 +5,7 @@ use super::{
     client::Purpose,
     terminal::{self, Line, Style, format, views},
 };
-use crate::readiness::{Check, Counts, Depth, DoctorReport, DoctorStatus};
+use crate::readiness::{Depth, DoctorCheck, DoctorCounts, DoctorReport, DoctorStatus};
 
 /// More capabilities than this with the same verdict share one line.
 const MOST_ALIKE: usize = 3;
@@ -39,7 +39,7 @@ impl Doctor {
 fn print(report: &DoctorReport) -> Result<()> {
     let mut checks: Vec<_> = report.checks.iter().collect();
     checks.sort_by_key(|check| (check.status, runtime_of(check).map(|runtime| (runtime, &check.reason_code))));
-    let is_alike = |a: &&Check, b: &&Check| {
+    let is_alike = |a: &&DoctorCheck, b: &&DoctorCheck| {
         runtime_of(a).is_some()
             && (runtime_of(a), a.status, &a.reason_code) == (runtime_of(b), b.status, &b.reason_code)
     };
@@ -68,14 +68,14 @@ fn print(report: &DoctorReport) -> Result<()> {
         terminal::print("")?;
         terminal::print_all(report.findings.iter().flat_map(views::finding))?;
     }
-    let Counts { ready, warning, blocked } = report.counts;
+    let DoctorCounts { ready, warning, blocked } = report.counts;
     let verdict = if report.deployable { "deployable" } else { "not deployable" };
     let tally = format!(": {verdict} ({ready} ready, {warning} warning, {blocked} blocked)");
     terminal::print_all([Line::default(), status(report.status) + tally])
 }
 
 /// The runtime, for a check of one of its capabilities.
-fn runtime_of(check: &Check) -> Option<&str> {
+fn runtime_of(check: &DoctorCheck) -> Option<&str> {
     check.id.strip_prefix("capability:")?.split_once("::").map(|(runtime, _)| runtime)
 }
 

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use tokio::{fs::File, io::AsyncWrite};
 
 use super::{Context, Exit, Failure, Needs, Result, terminal};
-use crate::{Approver, Transfer};
+use crate::{Approver, TransferReport};
 
 /// Write the whole journal as JSON lines, for a backup or a move
 ///
@@ -49,7 +49,7 @@ impl Export {
     }
 
     /// Only its owner can read it, and an earlier file stays until this one is on the disk.
-    async fn write_file(&self, approver: &Approver, path: &Path) -> Result<Transfer> {
+    async fn write_file(&self, approver: &Approver, path: &Path) -> Result<TransferReport> {
         let failed = |error: io::Error| Failure::io(format_args!("cannot write {}", path.display()), error);
         if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
             let message = format_args!("{} is not a plain file", path.display());
@@ -64,14 +64,14 @@ impl Export {
         Ok(transfer)
     }
 
-    async fn write(&self, approver: &Approver, out: impl AsyncWrite + Unpin) -> Result<Transfer> {
+    async fn write(&self, approver: &Approver, out: impl AsyncWrite + Unpin) -> Result<TransferReport> {
         Ok(if self.with_secrets { approver.export_with_secrets(out).await } else { approver.export(out).await }?)
     }
 }
 
 /// Such as `2 runs, 9 events, 1 approval, 0 grants and 0 tokens`.
-pub(super) fn contents(transfer: &Transfer) -> String {
-    let Transfer { runs, events, approvals, grants, tokens, .. } = *transfer;
+pub(super) fn contents(transfer: &TransferReport) -> String {
+    let TransferReport { runs, events, approvals, grants, tokens, .. } = *transfer;
     let [runs, events, approvals, grants, tokens] =
         [(runs, "run"), (events, "event"), (approvals, "approval"), (grants, "grant"), (tokens, "token")]
             .map(|(count, thing)| format!("{count} {thing}{}", if count == 1 { "" } else { "s" }));

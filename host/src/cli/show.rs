@@ -59,7 +59,7 @@ fn fields(run: &Run) -> Fields {
     }
     fields.text("usage", &run.usage.as_ref().map(format::usage).unwrap_or_default());
     if let Some(error) = &run.error {
-        fields.text("error", &format!("{}: {}", error.code, error.message));
+        fields.text("error", &error.to_string());
     }
     fields
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Approval,
-    readiness::{Attendant, BlockReason, SmokeOptions, SmokeReport, Verdict},
+    readiness::{Attendant, BlockReason, SmokeOptions, SmokeReport, SmokeVerdict},
 };
 
 /// Run real work on one runtime, and write a record of it
@@ -60,9 +60,9 @@ impl Smoke {
 
         let went_unanswered = report.blocked.iter().any(|it| it.reason_code == BlockReason::ApprovalUnanswered);
         Ok(match report.verdict {
-            Verdict::Pass => Exit::Done,
-            Verdict::Blocked if went_unanswered => Exit::Waiting,
-            Verdict::Blocked | Verdict::Fail => Exit::Failed,
+            SmokeVerdict::Pass => Exit::Done,
+            SmokeVerdict::Blocked if went_unanswered => Exit::Waiting,
+            SmokeVerdict::Blocked | SmokeVerdict::Fail => Exit::Failed,
         })
     }
 }
@@ -113,9 +113,9 @@ fn print(report: &SmokeReport) -> Result<()> {
     table.print_or("Nothing ran.")?;
 
     let style = match report.verdict {
-        Verdict::Pass => Style::Good,
-        Verdict::Fail => Style::Bad,
-        Verdict::Blocked => Style::Warning,
+        SmokeVerdict::Pass => Style::Good,
+        SmokeVerdict::Fail => Style::Bad,
+        SmokeVerdict::Blocked => Style::Warning,
     };
     let mut fields = views::Fields::default();
     fields.line("verdict", style.paint(report.verdict) + format!(" ({})", report.scope));

@@ -6,9 +6,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Host;
 use crate::{
-    Approval, Decision, Error, ErrorCode, Grant, GrantRequest, Identity, Result, Role, Timestamp, Token, Transfer,
-    digest,
-    model::{check_name, new_secret},
+    Approval, Decision, Error, ErrorCode, Grant, GrantRequest, Identity, Result, Role, Timestamp, Token,
+    TransferReport, digest, model::check_name, secrets::random,
 };
 
 /// The power to decide approvals, from [`HostBuilder::start_with_approver`](crate::HostBuilder::start_with_approver).
@@ -62,7 +61,7 @@ impl Approver {
     pub async fn create_token(&self, name: &str, role: Role) -> Result<(Token, String)> {
         check_name(name)?;
         let token = Token { name: name.to_owned(), role, created_at: Timestamp::now() };
-        let secret = new_secret()?;
+        let secret = random::new_token()?;
         let is_reserved = name.parse::<Role>().is_ok() || name == super::builder::EMBEDDER;
         if is_reserved || !self.host.shared.engine.journal.add_token(token.clone(), digest::of_bytes(&secret)).await? {
             let message = format_args!("the name {name:?} is taken");
@@ -96,13 +95,13 @@ impl Approver {
 
     /// Writes the whole journal, as it is at one instant, as JSON lines: runs with their events,
     /// approvals and idempotency keys, grants, and the hashes of named tokens.
-    pub async fn export(&self, out: impl AsyncWrite + Unpin) -> Result<Transfer> {
+    pub async fn export(&self, out: impl AsyncWrite + Unpin) -> Result<TransferReport> {
         self.host.shared.engine.export(out, false).await
     }
 
     /// As [`export`](Self::export), with the secrets in the requests of runs that have not ended.
     /// Without them, such a run cannot go on after an import.
-    pub async fn export_with_secrets(&self, out: impl AsyncWrite + Unpin) -> Result<Transfer> {
+    pub async fn export_with_secrets(&self, out: impl AsyncWrite + Unpin) -> Result<TransferReport> {
         self.host.shared.engine.export(out, true).await
     }
 
@@ -110,13 +109,20 @@ impl Approver {
     ///
     /// Its source may have gone on since. So a run that was queued or under way fails with
     /// `interrupted`, and one that waited at the gate has its approval marked [`imported`](Approval::imported).
-    pub async fn import(&self, export: impl AsyncRead + Unpin) -> Result<Transfer> {
+    pub async fn import(&self, export: impl AsyncRead + Unpin) -> Result<TransferReport> {
         self.host.shared.engine.import(export).await
     }
 
     /// Replaces the config of a host that was given it [as a value](crate::HostBuilder::config), as an
     /// edit to the file would. It is here because a config can take a capability's flags away.
-    pub async fn set_config(&self, config: impl Into<serde_json::Value>) {
+    ///
+    /// A host that reads a file refuses. A mistake in `config` is a [finding](Host::runtimes), not an error.
+    pub async fn set_config(&self, config: impl Into<serde_json::Value>) -> Result<()> {
+        if self.host.shared.reads_config_file {
+            let hint = "Edit the file, or start the host with `HostBuilder::config`.";
+            return Err(Error::invalid("this host reads its config from a file", hint));
+        }
         self.host.shared.engine.runtimes.set_config(config.into()).await;
+        Ok(())
     }
 }

@@ -3,9 +3,6 @@
 use std::{
     collections::BTreeMap,
     env, fmt,
-    fs::{self, DirBuilder},
-    io,
-    os::unix::fs::DirBuilderExt,
     path::{self, Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -16,9 +13,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::{Approver, Host, Shared};
+use super::{Approver, Host, Shared, state_dir};
 use crate::{
-    Error, ErrorCode, Identity, Result, Role, journal,
+    Identity, Result, Role, Storage, journal,
     notices::Notices,
     plugins::{self, Plugins},
     runs::{Engine, Reach},
@@ -28,33 +25,6 @@ use crate::{
 
 /// The `submittedBy` of runs from the [`Host`] that the builder returns.
 pub(super) const EMBEDDER: &str = "library";
-
-/// Where the journal is kept.
-#[derive(Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Storage {
-    /// SQLite, in the state directory.
-    #[default]
-    Sqlite,
-    /// Memory: runs and approvals end with the host.
-    Memory,
-    /// PostgreSQL, which hosts on several machines can share, at a URL such as
-    /// `postgres://user:password@host/database?sslmode=verify-full`.
-    #[cfg(feature = "postgres")]
-    Postgres(String),
-}
-
-impl fmt::Debug for Storage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Sqlite => "Sqlite",
-            Self::Memory => "Memory",
-            // The URL may hold a password.
-            #[cfg(feature = "postgres")]
-            Self::Postgres(_) => "Postgres",
-        })
-    }
-}
 
 /// Sets up a [`Host`]. With no settings, it serves the current directory.
 #[derive(Clone, Default)]
@@ -67,7 +37,7 @@ pub struct HostBuilder {
     config: Option<Value>,
     env: Option<BTreeMap<String, String>>,
     providers: Vec<Definition>,
-    worker_executable: Option<PathBuf>,
+    pub(super) worker_executable: Option<PathBuf>,
     storage: Storage,
     reach: Reach,
 }
@@ -144,7 +114,13 @@ impl HostBuilder {
         let engine = Engine::start(journal, runtimes, secrets, notices.clone(), self.reach).await;
 
         let dropped = CancellationToken::new();
-        let shared = Shared { engine: engine.clone(), notices, state_dir, _stop_on_drop: dropped.clone().drop_guard() };
+        let shared = Shared {
+            engine: engine.clone(),
+            notices,
+            state_dir,
+            reads_config_file: self.config.is_none(),
+            _stop_on_drop: dropped.clone().drop_guard(),
+        };
         tokio::spawn(async move {
             dropped.cancelled().await;
             engine.shutdown(Duration::ZERO).await;
@@ -164,12 +140,12 @@ impl HostBuilder {
     }
 
     /// Where the state directory is, or would be.
-    pub(crate) fn state_path(&self) -> PathBuf {
+    fn state_path(&self) -> PathBuf {
         self.place(&self.state_dir, ".hostler")
     }
 
     /// What the runtimes are made from.
-    pub(crate) fn sources(&self, state_dir: &Path, secrets: &Arc<Secrets>) -> (Sources, Plugins) {
+    pub(super) fn sources(&self, state_dir: &Path, secrets: &Arc<Secrets>) -> (Sources, Plugins) {
         let reads_dir = self.dir.is_some() || self.config.is_none();
         let plugins_dir = (reads_dir || self.plugins_dir.is_some()).then(|| self.place(&self.plugins_dir, "plugins"));
         let sources = Sources {
@@ -194,17 +170,11 @@ impl HostBuilder {
 
     /// A host with its journal in memory leaves nothing behind, unless it was given a state directory.
     fn prepare_state_dir(&self) -> Result<(PathBuf, Option<TempDir>)> {
-        let is_scratch = self.storage == Storage::Memory && self.state_dir.is_none();
-        let path = if is_scratch { env::temp_dir() } else { self.state_path() };
-        let prepared = if is_scratch {
-            TempDir::with_prefix("hostler-").map(|scratch| (scratch.path().to_owned(), Some(scratch)))
-        } else {
-            create_private(&path).map(|()| (path.clone(), None))
-        };
-        prepared.map_err(|error| {
-            let message = format_args!("cannot create the state directory in {}: {error}", path.display());
-            Error::new(ErrorCode::StorageUnavailable, message, "Name a directory that you can write with --state.")
-        })
+        if self.storage == Storage::Memory && self.state_dir.is_none() {
+            return state_dir::temporary().map(|scratch| (scratch.path().to_owned(), Some(scratch)));
+        }
+        let path = self.state_path();
+        state_dir::create(&path).map(|()| (path, None))
     }
 
     fn place(&self, chosen: &Option<PathBuf>, usual_name: &str) -> PathBuf {
@@ -222,11 +192,4 @@ impl fmt::Debug for HostBuilder {
 /// `env::vars` would panic on a variable that is not UTF-8.
 fn process_environment() -> BTreeMap<String, String> {
     env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
-}
-
-fn create_private(dir: &Path) -> io::Result<()> {
-    fs::create_dir_all(dir.parent().unwrap_or(dir))?;
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    let ignore = dir.join(".gitignore");
-    if ignore.exists() { Ok(()) } else { fs::write(ignore, "*\n") }
 }

@@ -12,6 +12,7 @@ use futures_util::{
     Stream, StreamExt,
     stream::{BoxStream, iter, try_unfold},
 };
+use parking_lot::Mutex;
 
 use super::Host;
 use crate::{Event, Result, Run, runs::Found};
@@ -66,7 +67,7 @@ impl RunHandle {
             Ok(events) => iter(events).map(Ok).left_stream(),
             Err(error) => iter([Err(error)]).right_stream(),
         });
-        Events { events: events.boxed(), _host: self.host.clone() }
+        Events { events: Mutex::new(events.boxed()), _host: self.host.clone() }
     }
 
     /// Waits until the run has ended, through any approvals.
@@ -95,27 +96,19 @@ impl fmt::Debug for RunHandle {
     }
 }
 
-impl Event {
-    /// What of it is safe to show anyone: `type`, `runId`, `ts`, `seq`, a tool call's `activity`,
-    /// and a message's `commentary`.
-    #[must_use]
-    pub fn public(&self) -> Self {
-        crate::telemetry::public_view(self)
-    }
-}
-
 /// A run's events, each once and in order. It ends after the final event, or after an error.
 ///
 /// A slow reader holds nothing up: it catches up from the journal.
 pub struct Events {
-    events: BoxStream<'static, Result<Event>>,
+    /// Never locked: the mutex is there to make this `Sync`.
+    events: Mutex<BoxStream<'static, Result<Event>>>,
     _host: Host,
 }
 
 impl Events {
     /// The next event, for callers that do not use a [`Stream`].
     pub async fn next(&mut self) -> Option<Result<Event>> {
-        self.events.next().await
+        self.events.get_mut().next().await
     }
 }
 
@@ -123,7 +116,7 @@ impl Stream for Events {
     type Item = Result<Event>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.events.poll_next_unpin(cx)
+        self.events.get_mut().poll_next_unpin(cx)
     }
 }
 

@@ -4,6 +4,7 @@ mod approver;
 mod builder;
 mod handle;
 mod offline;
+mod state_dir;
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
@@ -12,7 +13,7 @@ use tokio_util::sync::DropGuard;
 
 pub use self::{
     approver::Approver,
-    builder::{HostBuilder, Storage},
+    builder::HostBuilder,
     handle::{Events, RunHandle},
 };
 use crate::{
@@ -34,6 +35,7 @@ pub(crate) struct Shared {
     pub engine: Arc<Engine>,
     pub notices: Arc<Notices>,
     pub state_dir: PathBuf,
+    reads_config_file: bool,
     _stop_on_drop: DropGuard,
 }
 
@@ -156,7 +158,8 @@ impl Host {
         self.shared.engine.shutdown(grace).await;
     }
 
-    pub(crate) fn caller(&self) -> &Identity {
+    /// Whose view this is. See [`Approver::host_for`].
+    pub fn caller(&self) -> &Identity {
         &self.caller
     }
 

@@ -1,13 +1,13 @@
-//! What a builder can tell of its config without starting a host.
+//! What a builder can tell of its config and plugins without starting a host.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::HostBuilder;
+use super::{HostBuilder, state_dir};
 use crate::{
-    ConfigReport, Error, ErrorCode, Result, config,
+    ConfigReport, PluginTrial, Result, config,
     plugins::Plugins,
     runtimes::{self, Sources},
     secrets::Secrets,
@@ -29,12 +29,16 @@ impl HostBuilder {
         Ok(config::schema(&scan.providers.iter().map(|(name, provider)| (name.clone(), &provider.manifest)).collect()))
     }
 
+    /// Copies and inspects one plugin file as this host would, and fails with the reason if it would reject it.
+    ///
+    /// In a program with no [workers](crate::enable_workers), that loads the file into the program itself.
+    pub async fn try_plugin(&self, file: impl AsRef<Path>) -> Result<PluginTrial> {
+        PluginTrial::open(file.as_ref(), self.worker_executable.clone(), state_dir::temporary()?).await
+    }
+
     /// Plugin files are inspected as copies. Those go in a temporary directory, so that a look leaves no state.
     pub(crate) fn stateless_sources(&self, secrets: &Arc<Secrets>) -> Result<(Sources, Plugins, TempDir)> {
-        let staging = TempDir::with_prefix("hostler-").map_err(|error| {
-            let message = format_args!("cannot make a temporary directory: {error}");
-            Error::new(ErrorCode::StorageUnavailable, message, "Check TMPDIR.")
-        })?;
+        let staging = state_dir::temporary()?;
         let (sources, plugins) = self.sources(staging.path(), secrets);
         Ok((sources, plugins, staging))
     }

@@ -33,7 +33,7 @@ pub struct RunFilter {
 
 impl RunFilter {
     /// The runs with this label.
-    pub fn label(key: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn labelled(key: impl Into<String>, value: impl Into<String>) -> Self {
         Self { labels: [(key.into(), value.into())].into(), ..Self::default() }
     }
 

@@ -1,71 +1,40 @@
 //! What callers send and get. Each type's JSON is the same through every door.
 
 mod approval;
+mod change;
+mod error;
 mod event;
 mod explanation;
 mod filter;
+mod finding;
 mod grant;
-mod news;
+mod notice;
+mod plugin;
 mod request;
 mod run;
+mod storage;
 mod timestamp;
 mod token;
+mod words;
 
-pub(crate) use self::token::{check_name, new_secret};
 pub use self::{
     approval::{Approval, ApprovalOrigin, ApprovalState, Decision, DecisionRecord},
+    change::Change,
+    error::{Error, ErrorCode, Result},
     event::Event,
     explanation::{Candidate, Explanation},
     filter::{ApprovalFilter, ApprovalPage, RunFilter, RunPage},
+    finding::{Finding, Severity},
     grant::{Grant, GrantRequest},
-    news::{Change, Finding, Notice, Severity},
+    notice::Notice,
+    plugin::{PluginInfo, PluginSource, PluginState},
     request::RunRequest,
     run::{Attempt, Run, RunError, RunErrorCode, RunStatus, Usage},
+    storage::Storage,
     timestamp::Timestamp,
     token::{Identity, Role, Token},
 };
-
-/// Defines an enum whose variants are fixed words, in JSON, in text and in the journal.
-macro_rules! words {
-    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$meta])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-        #[non_exhaustive]
-        $vis enum $name {
-            $($(#[$doc])* #[serde(rename = $word)] $variant,)*
-        }
-
-        impl $name {
-            /// The word for it in JSON.
-            $vis fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)*
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = $crate::Error;
-
-            fn from_str(word: &str) -> $crate::Result<Self> {
-                match word {
-                    $($word => Ok(Self::$variant),)*
-                    _ => Err($crate::Error::invalid(
-                        format_args!("{word:?} is not one of {}", [$($word),*].join(", ")),
-                        "Use one of those words.",
-                    )),
-                }
-            }
-        }
-    };
-}
-pub(crate) use words;
+pub(crate) use self::{token::check_name, words::words};
 
 /// Ids are UUIDv7: they sort by time, and their tails are random enough to type in their place.
 pub(crate) fn new_id() -> String {

@@ -58,7 +58,6 @@ pub struct RunRequest {
     pub(crate) idempotency_key: Option<String>,
     #[serde(skip)]
     pub(crate) traceparent: Option<String>,
-    /// How many hosts the request has passed through already.
     #[serde(skip)]
     pub(crate) hops: u32,
     #[serde(skip)]
@@ -170,6 +169,13 @@ impl RunRequest {
     #[must_use]
     pub fn traceparent(mut self, traceparent: impl Into<String>) -> Self {
         self.traceparent = Some(traceparent.into());
+        self
+    }
+
+    /// Says how many hosts it has passed through already, as `Hostler-Hops` does, so that a loop of them is refused.
+    #[must_use]
+    pub fn hops(mut self, hops: u32) -> Self {
+        self.hops = hops;
         self
     }
 }

@@ -92,7 +92,8 @@ impl RunStatus {
 }
 
 /// Why a run failed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{code}: {message}")]
 #[non_exhaustive]
 pub struct RunError {
     /// What a program matches on.

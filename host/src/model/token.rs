@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Timestamp, words};
-use crate::{Error, ErrorCode, Result, secrets::TOKEN_PREFIX};
+use crate::{Error, Result};
 
 words! {
     /// What a token allows.
@@ -15,7 +15,7 @@ words! {
 }
 
 /// Who is calling.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Identity {
     /// The `submittedBy` of their runs, and the `by` of their decisions.
@@ -53,13 +53,4 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
         return Err(Error::invalid(format_args!("{name:?} cannot be a name"), hint));
     }
     Ok(())
-}
-
-/// A new token's secret: 256 random bits.
-pub(crate) fn new_secret() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| {
-        Error::new(ErrorCode::StorageUnavailable, format_args!("the system gave no randomness: {error}"), "Try again.")
-    })?;
-    Ok(format!("{TOKEN_PREFIX}{}", hex::encode(bytes)))
 }

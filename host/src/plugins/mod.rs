@@ -10,7 +10,6 @@ mod answers;
 mod client;
 mod elf;
 mod folder;
-mod info;
 mod library;
 mod log;
 mod provider;
@@ -31,17 +30,14 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::provider::{Provider, Started};
+pub use self::trial::PluginTrial;
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::worker::fuzz;
 use self::{
     folder::{Folder, Listed},
     worker::{Executable, Workers},
 };
-pub use self::{
-    info::{PluginInfo, PluginSource, PluginState},
-    trial::Trial,
-};
-use crate::secrets::Secrets;
+use crate::{PluginInfo, PluginSource, PluginState, secrets::Secrets};
 
 /// How long an instance gets to shut down: a little more than `command` gives its children.
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(7);

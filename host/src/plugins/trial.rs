@@ -11,21 +11,21 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{Options, Plugins, Provider, Started, admit::Admission};
-use crate::config::Isolation;
+use crate::{Error, Isolation, Result};
 
-/// For `hostler plugin check` and this project's tests. It may change in any release.
-#[doc(hidden)]
-pub struct Trial {
+/// One plugin file with no host around it, from [`HostBuilder::try_plugin`](crate::HostBuilder::try_plugin).
+///
+/// Its instances hear of no gate, so it is for testing, as with the
+/// [conformance suite](crate::provider::conformance).
+pub struct PluginTrial {
     instances: Mutex<Vec<Started>>,
     provider: Arc<Provider>,
     plugins: Plugins,
     scratch: TempDir,
 }
 
-impl Trial {
-    /// Stages and inspects `file` as a host would. The error is why a host would reject it.
-    pub async fn open(file: &Path, worker_executable: Option<PathBuf>) -> Result<Self, String> {
-        let scratch = TempDir::new().map_err(|error| format!("no temporary directory can be made: {error}"))?;
+impl PluginTrial {
+    pub(crate) async fn open(file: &Path, worker_executable: Option<PathBuf>, scratch: TempDir) -> Result<Self> {
         let state_dir = scratch.path().to_owned();
         let options = Options { dir: None, state_dir, registered: vec![], worker_executable, secrets: Arc::default() };
         let plugins = Plugins::new(options);
@@ -34,7 +34,7 @@ impl Trial {
             Ok(provider) => Ok(Self { instances: Mutex::default(), provider, plugins, scratch }),
             Err(rejection) => {
                 plugins.shutdown().await;
-                Err(rejection.reason)
+                Err(Error::invalid(rejection.reason, "A host would reject this file for the same reason."))
             }
         }
     }
@@ -60,8 +60,8 @@ impl Trial {
     }
 }
 
-impl fmt::Debug for Trial {
+impl fmt::Debug for PluginTrial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Trial").field(&self.manifest().type_name).finish()
+        f.debug_tuple("PluginTrial").field(&self.manifest().type_name).finish()
     }
 }

@@ -18,7 +18,17 @@ use std::time::Duration;
 
 #[cfg(feature = "cli")]
 pub(crate) use self::smoke::Attendant;
-pub use self::{doctor::*, probe::*, smoke::*};
+pub use self::{
+    doctor::{
+        CapabilitySource, CheckResult, CheckStatus, Depth, DoctorCheck, DoctorCounts, DoctorReport, DoctorStatus,
+        McpServerReadiness, ReadinessStatus, RouteReadiness, RuntimeReadiness,
+    },
+    probe::{ProbeReport, ProbeResult, ProbeStatus},
+    smoke::{
+        BlockReason, GitState, SmokeBlock, SmokeOptions, SmokeReport, SmokeRun, SmokeRuntime, SmokeScope, SmokeVerdict,
+        Transcript, WriteMode,
+    },
+};
 use crate::{Result, Run, RunHandle};
 
 /// The `schemaVersion` of the reports, and of the baselines file.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{ProbeStatus, Verdict};
+use super::{ProbeStatus, SmokeVerdict};
 use crate::{Result, Role, Timestamp, config::Config, journal::Journal};
 
 const PROBE_PREFIX: &str = "probe/";
@@ -32,7 +32,7 @@ pub(super) struct Sighting {
 #[serde(rename_all = "camelCase")]
 pub(super) struct SmokeSeen {
     /// `None` until it has ended.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<SmokeVerdict>,
     pub is_fixture: bool,
     pub at: Timestamp,
 }

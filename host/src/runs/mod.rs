@@ -45,7 +45,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use self::reading::Found;
-pub use self::transfer::Transfer;
+pub use self::transfer::TransferReport;
 use self::{
     absence::Attendance, admission::GateRoom, control::Mailboxes, feeds::Feeds, lanes::Lanes,
     observations::Observations, webhook::Webhook,

@@ -1,8 +1,9 @@
-//! Finding secrets, masking them in their own fields, and redacting their echoes.
+//! Making and finding secrets, masking them in their own fields, and redacting their echoes.
 
 mod find;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+pub(crate) mod random;
 mod redactor;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, ErrorCode, Host, Result, Role, model::new_secret};
+use crate::{Error, ErrorCode, Host, Result, Role, secrets::random};
 
 /// The secrets of the first two tokens. They are never equal.
 #[derive(Clone)]
@@ -94,7 +94,7 @@ fn read_or_make(file: &Path) -> Result<String> {
     if let Some(secret) = read(file)? {
         return Ok(secret);
     }
-    match publish(file, &new_secret()?) {
+    match publish(file, &random::new_token()?) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(file_error("write", file, &error)),
         _ => read(file)?.ok_or_else(|| file_error("read", file, &ErrorKind::NotFound.into())),
     }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use sha2::Sha256;
 use tokio::time::Instant;
 
-use crate::{Error, ErrorCode, Result, digest, model::new_secret};
+use crate::{Error, ErrorCode, Result, digest, secrets::random};
 
 /// Long enough to click a link, and too short to be of use in a log.
 const CODE_LIFETIME: Duration = Duration::from_secs(120);
@@ -46,7 +46,7 @@ impl SignIn {
     }
 
     pub(super) fn new_code(&self, signer: Signer) -> Result<String> {
-        let code = new_secret()?.replace("hst_", "");
+        let code = random::unguessable()?;
         let mut codes = self.codes.lock();
         if codes.len() == MOST_CODES {
             codes.pop_front();

@@ -8,11 +8,7 @@ mod spans;
 
 use std::sync::Arc;
 
-pub(crate) use self::{
-    display::{Activities, public_view},
-    metrics::Metrics,
-    prompt_cache::PromptCache,
-};
+pub(crate) use self::{display::Activities, metrics::Metrics, prompt_cache::PromptCache};
 use crate::{Run, journal::Journal, notices::Notices};
 
 pub(crate) struct Telemetry {

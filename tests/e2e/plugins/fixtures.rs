@@ -10,12 +10,12 @@ use std::{
     },
 };
 
-use hostler::Trial;
+use hostler::{Host, PluginTrial};
 use hostler_tests::{Api, Value, binary_path, json, plugin_path};
 use tokio::task::JoinHandle;
 
-pub async fn trial(file: &Path) -> Trial {
-    Trial::open(file, Some(binary_path())).await.unwrap()
+pub async fn trial(file: &Path) -> PluginTrial {
+    Host::builder().worker_executable(binary_path()).try_plugin(file).await.unwrap()
 }
 
 /// A plugin's bytes, with text that it holds overwritten.

@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use hostler::Trial;
+use hostler::Host;
 use hostler_tests::{Scratch, Server, Value, binary_path, column, json, plugin_path};
 
 use super::fixtures::{Load, Patchable, fault, succeed};
@@ -82,10 +82,11 @@ async fn a_plugin_cut_at_any_length_is_rejected() {
     let file = fs::File::options().write(true).open(dir.plugin("hello")).unwrap();
     let size = file.metadata().unwrap().len();
     let lengths = (1..70).chain((70..size - 70).step_by(size as usize / 100)).chain(size - 70..size);
+    let builder = Host::builder().worker_executable(binary_path());
     for length in lengths.collect::<Vec<_>>().into_iter().rev() {
         file.set_len(length).unwrap();
-        let reason = Trial::open(&dir.join("plugins/libhostler_provider_hello.so"), Some(binary_path())).await;
-        assert_eq!(reason.unwrap_err(), format!("it is cut short, at {length} bytes: copy the whole file again"));
+        let refusal = builder.try_plugin(dir.join("plugins/libhostler_provider_hello.so")).await.unwrap_err();
+        assert_eq!(refusal.message, format!("it is cut short, at {length} bytes: copy the whole file again"));
     }
 }
 

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use hostler::{
     Host, Storage,
-    readiness::{SmokeOptions, Verdict},
+    readiness::{SmokeOptions, SmokeVerdict},
 };
 use hostler_tests::{Scratch, Server, Signal, Value, eventually, json};
 
@@ -152,6 +152,6 @@ async fn the_record_of_a_fake_says_that_it_is_no_evidence() {
     let mut options = SmokeOptions::default();
     (options.full, options.out) = (true, Some(dir.join("record")));
     let record = tokio::spawn(async move { host.smoke("fake", &options).await }).await.unwrap().unwrap();
-    assert!(record.verdict == Verdict::Pass && record.fixture && record.blockers[0].contains("no evidence"));
+    assert!(record.verdict == SmokeVerdict::Pass && record.fixture && record.blockers[0].contains("no evidence"));
     assert!(dir.read("record/smoke.md").contains("no evidence"));
 }

@@ -42,7 +42,7 @@ pub(super) fn ended(run: &Run, context: &Context) -> Exit {
             RunErrorCode::RunTimeout => "The runtime's `runTimeoutMs` sets the limit.".to_owned(),
             _ => format!("`{}` shows how far it got.", context.command(&format!("events {}", short_id(&run.run_id)))),
         };
-        terminal::say_all(views::problem(Severity::Error, &format!("{}: {}", error.code, error.message), &hint));
+        terminal::say_all(views::problem(Severity::Error, &error.to_string(), &hint));
     }
     exit
 }

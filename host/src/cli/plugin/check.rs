@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Isolation, Trial,
+    Host, Isolation,
     cli::{
         Context, Exit, Failure, Result,
         terminal::{self, Line, Style},
@@ -64,9 +64,9 @@ impl Check {
             let hint = "Build the plugin, and name the .so file under its target directory.";
             return Err(Failure::invalid(format_args!("{} is not a file", self.file.display()), hint));
         }
-        let trial = match Trial::open(&self.file, None).await {
+        let trial = match Host::builder().try_plugin(&self.file).await {
             Ok(trial) => trial,
-            Err(reason) => return self.reject(context, &reason),
+            Err(error) => return self.reject(context, &error.message),
         };
         let manifest = trial.manifest().clone();
         if let Some(Err(error)) = manifest.schema.as_ref().map(jsonschema::validator_for) {

@@ -39,14 +39,14 @@ async fn runs_are_listed_newest_first_by_every_condition(place: &Place) {
             assert_eq!(pages.concat(), expected, "{filter:?}");
         }
     };
-    let (all, labelled) = (RunFilter::default, || RunFilter::label("x", "'%"));
+    let (all, labelled) = (RunFilter::default, || RunFilter::labelled("x", "'%"));
     check(all(), &[3, 2, 1, 0]).await;
     check(RunFilter { status: Some(RunStatus::Completed), ..all() }, &[1]).await;
     check(RunFilter { agent: Some("a".into()), submitted_by: Some("ann".into()), ..all() }, &[3, 0]).await;
     check(labelled(), &[2, 1, 0]).await;
     check(RunFilter { agent: Some("a".into()), ..labelled() }, &[1, 0]).await;
     check(RunFilter { labels: ["x", "y"].map(|key| (key.into(), "'%".into())).into(), ..all() }, &[2, 1]).await;
-    check(RunFilter::label("x", "%"), &[]).await;
+    check(RunFilter::labelled("x", "%"), &[]).await;
     for part in [&ids[2][..], &ids[2][..35], &ids[2][26..]] {
         check(RunFilter { id_part: Some(part.into()), ..labelled() }, &[2]).await;
     }

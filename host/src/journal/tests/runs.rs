@@ -154,7 +154,7 @@ async fn text_with_nul_is_text_like_any_other(place: &Place) {
         let filter = RunFilter { agent: Some(name.into()), submitted_by: Some(name.into()), ..RunFilter::default() };
         assert_eq!(journal.runs(filter).await.unwrap().runs.len(), count, "{name:?}");
     }
-    assert_eq!(journal.runs(RunFilter::label(odd, odd)).await.unwrap().runs, []);
+    assert_eq!(journal.runs(RunFilter::labelled(odd, odd)).await.unwrap().runs, []);
     assert_eq!(journal.runs(RunFilter { id_part: Some("\0".into()), ..RunFilter::default() }).await.unwrap().runs, []);
     assert_eq!((journal.run(odd).await.unwrap(), journal.approval(odd).await.unwrap()), (None, None));
     assert_eq!(journal.remove_token(odd).await.unwrap(), None);

@@ -1,7 +1,7 @@
 //! From the evidence to the report.
 
 use super::{
-    Check, Counts, Depth, DoctorReport, DoctorStatus, Evidence, journal,
+    Depth, DoctorCheck, DoctorCounts, DoctorReport, DoctorStatus, Evidence, observed,
     rating::Subject,
     routes,
     subjects::{self, Judged},
@@ -31,9 +31,9 @@ pub(super) fn assess(evidence: &Evidence<'_>) -> DoctorReport {
         checks.push(subject.failing("unreadable", &error.message, &error.hint));
         &nothing
     });
-    checks.extend(journal::capabilities(catalog, seen, &runtimes, &routes));
-    checks.extend([journal::model(seen), journal::approval(catalog, seen)]);
-    checks.extend(journal::smoke_runs(seen).into_iter().chain(journal::probes(catalog, seen)));
+    checks.extend(observed::capabilities(catalog, seen, &runtimes, &routes));
+    checks.extend([observed::model(seen), observed::approval(catalog, seen)]);
+    checks.extend(observed::smoke_runs(seen).into_iter().chain(observed::probes(catalog, seen)));
     checks.sort_by(|a, b| a.id.cmp(&b.id));
     findings.sort_by_key(|finding| finding.severity != Severity::Error);
 
@@ -46,7 +46,7 @@ pub(super) fn assess(evidence: &Evidence<'_>) -> DoctorReport {
         probed: evidence.depth == Depth::Probe,
         config_sha256: config.sha256.clone(),
         created_at: Timestamp::now(),
-        counts: Counts {
+        counts: DoctorCounts {
             ready: count(DoctorStatus::Ready),
             warning: count(DoctorStatus::Warning),
             blocked: count(DoctorStatus::Blocked),
@@ -60,7 +60,7 @@ pub(super) fn assess(evidence: &Evidence<'_>) -> DoctorReport {
 }
 
 struct Tally<'a> {
-    checks: Vec<Check>,
+    checks: Vec<DoctorCheck>,
     findings: &'a mut Vec<Finding>,
 }
 
@@ -75,7 +75,7 @@ impl Tally<'_> {
     }
 }
 
-fn of_config(runtimes: usize, findings: &[Finding]) -> Check {
+fn of_config(runtimes: usize, findings: &[Finding]) -> DoctorCheck {
     let subject = Subject { category: "config", name: "", required: true };
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
     // A runtime that is down has a check of its own.

@@ -1,7 +1,7 @@
 //! `doctor`. This file looks; `assess` and its parts judge what was seen, with no I/O.
 
 mod assess;
-mod journal;
+mod observed;
 mod rating;
 mod report;
 mod routes;
@@ -18,7 +18,7 @@ use super::{
     seen::Seen,
 };
 use crate::{
-    Catalog, Host, HostBuilder, Result,
+    Catalog, Error, ErrorCode, Host, HostBuilder, Result, Role,
     catalog::Load,
     config::{CheckKind, Config, Readiness, RuntimeEntry},
     runtimes::Inspection,
@@ -29,7 +29,7 @@ const CHECKS_AT_ONCE: usize = 32;
 const MCP_LIMIT: Duration = Duration::from_secs(10);
 
 /// How far `doctor` may go.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Depth {
     /// It starts no configured command and opens no connection.
@@ -52,8 +52,12 @@ struct Evidence<'a> {
 
 impl Host {
     /// Says whether this host's set-up is sound. What it has learnt from its own probes of the runtimes
-    /// counts at either depth.
-    pub async fn doctor(&self, depth: Depth) -> DoctorReport {
+    /// counts at either depth. A [client](Role::Client) may not ask for [`Depth::Probe`].
+    pub async fn doctor(&self, depth: Depth) -> Result<DoctorReport> {
+        if depth == Depth::Probe && self.caller().role != Role::Approver {
+            let hint = "Leave out `probe`, or use an approver's token.";
+            return Err(Error::new(ErrorCode::Forbidden, "a client token cannot start readiness checks", hint));
+        }
         let engine = &self.shared.engine;
         let config = self.catalog().config.clone();
         let catalog = async {
@@ -64,7 +68,8 @@ impl Host {
         };
         let (catalog, (runtimes, mcp_servers)) = tokio::join!(catalog, check_all(&config, depth));
         let seen = Seen::read(&*engine.journal, &catalog.config).await;
-        assess::assess(&Evidence { catalog: &catalog, load: &|id| engine.load(id), depth, runtimes, mcp_servers, seen })
+        let load = &|id: &str| engine.load(id);
+        Ok(assess::assess(&Evidence { catalog: &catalog, load, depth, runtimes, mcp_servers, seen }))
     }
 }
 

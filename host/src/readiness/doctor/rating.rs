@@ -1,11 +1,11 @@
-//! Making [`Check`]s and [`CheckResult`]s.
+//! Making [`DoctorCheck`]s and [`CheckResult`]s.
 
 use std::fmt::Display;
 
-use super::{Check, CheckResult, DoctorStatus};
+use super::{CheckResult, DoctorCheck, DoctorStatus};
 use crate::{Timestamp, readiness::outcome::Outcome};
 
-/// What a [`Check`] is about, before it is rated.
+/// What a [`DoctorCheck`] is about, before it is rated.
 pub(super) struct Subject<'a> {
     pub category: &'a str,
     /// Empty when there is one of its category.
@@ -14,9 +14,9 @@ pub(super) struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    pub(super) fn ready(&self, reason_code: &str, message: impl Display) -> Check {
+    pub(super) fn ready(&self, reason_code: &str, message: impl Display) -> DoctorCheck {
         let Self { category, name, required } = *self;
-        Check {
+        DoctorCheck {
             id: if name.is_empty() { category.to_owned() } else { format!("{category}:{name}") },
             category: category.to_owned(),
             status: DoctorStatus::Ready,
@@ -28,18 +28,18 @@ impl Subject<'_> {
         }
     }
 
-    pub(super) fn warning(&self, reason_code: &str, message: impl Display, hint: impl Display) -> Check {
-        Check { status: DoctorStatus::Warning, hint: Some(hint.to_string()), ..self.ready(reason_code, message) }
+    pub(super) fn warning(&self, reason_code: &str, message: impl Display, hint: impl Display) -> DoctorCheck {
+        DoctorCheck { status: DoctorStatus::Warning, hint: Some(hint.to_string()), ..self.ready(reason_code, message) }
     }
 
     /// Blocked if it is required, and a warning if not.
-    pub(super) fn failing(&self, reason_code: &str, message: impl Display, hint: impl Display) -> Check {
+    pub(super) fn failing(&self, reason_code: &str, message: impl Display, hint: impl Display) -> DoctorCheck {
         let status = if self.required { DoctorStatus::Blocked } else { DoctorStatus::Warning };
-        Check { status, ..self.warning(reason_code, message, hint) }
+        DoctorCheck { status, ..self.warning(reason_code, message, hint) }
     }
 }
 
-impl Check {
+impl DoctorCheck {
     pub(super) fn at(self, seen_at: Timestamp) -> Self {
         Self { seen_at: Some(seen_at), ..self }
     }

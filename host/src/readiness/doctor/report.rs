@@ -23,7 +23,7 @@ pub struct DoctorReport {
     /// When it was made.
     pub created_at: Timestamp,
     /// How many of `checks` have each status.
-    pub counts: Counts,
+    pub counts: DoctorCounts,
     /// Every entry, sorted by id.
     pub runtimes: Vec<RuntimeReadiness>,
     /// Sorted by name.
@@ -31,7 +31,7 @@ pub struct DoctorReport {
     /// Sorted by id.
     pub mcp_servers: Vec<McpServerReadiness>,
     /// All of the above, and what the journal has seen under this config. Sorted by id.
-    pub checks: Vec<Check>,
+    pub checks: Vec<DoctorCheck>,
     /// Errors first.
     pub findings: Vec<Finding>,
 }
@@ -51,7 +51,7 @@ words! {
 /// A number for each [`DoctorStatus`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Counts {
+pub struct DoctorCounts {
     /// Seen to work.
     pub ready: usize,
     /// Unknown, or failing but not required.
@@ -64,7 +64,7 @@ pub struct Counts {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Check {
+pub struct DoctorCheck {
     /// Its category, then `:` and a name where there can be several.
     pub id: String,
     /// `approval`, `capability`, `config`, `journal`, `mcp`, `model`, `probe`, `route`, `runtime` or `smoke`.

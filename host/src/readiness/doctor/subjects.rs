@@ -1,8 +1,8 @@
 //! How each runtime and MCP server stands.
 
 use super::{
-    CapabilitySource, Check, CheckResult, CheckStatus, Evidence, McpServerReadiness, ReadinessStatus, RuntimeReadiness,
-    rating::Subject,
+    CapabilitySource, CheckResult, CheckStatus, DoctorCheck, Evidence, McpServerReadiness, ReadinessStatus,
+    RuntimeReadiness, rating::Subject,
 };
 use crate::{
     Finding, RuntimeState,
@@ -14,7 +14,7 @@ use crate::{
 /// One line of the report, and what it adds to the checks and the findings.
 pub(super) struct Judged<T> {
     pub row: T,
-    pub check: Option<Check>,
+    pub check: Option<DoctorCheck>,
     pub findings: Vec<Finding>,
 }
 
@@ -136,7 +136,7 @@ pub(super) fn mcp_server(id: &str, server: &McpServer, checked: Option<&Checked>
     Judged { row, check: (server.enabled || server.required).then_some(check), findings: finding.into_iter().collect() }
 }
 
-fn rate(subject: &Subject<'_>, outcome: Outcome) -> (ReadinessStatus, Check) {
+fn rate(subject: &Subject<'_>, outcome: Outcome) -> (ReadinessStatus, DoctorCheck) {
     let (message, hint) = outcome.words();
     match outcome.status() {
         CheckStatus::Passed => (ReadinessStatus::Ready, subject.ready("check_passed", message)),

@@ -29,7 +29,7 @@ use super::{
 use crate::{Catalog, Error, ErrorCode, Host, Result, RuntimeState, Timestamp, catalog::RuntimeView, secrets};
 
 /// What [`Host::smoke`] does.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SmokeOptions {
     /// Also runs mutating capabilities, each through the approval gate.
@@ -123,7 +123,7 @@ impl Host {
         };
         SmokeReport {
             schema_version: SCHEMA_VERSION,
-            verdict: Verdict::Blocked,
+            verdict: SmokeVerdict::Blocked,
             scope: SmokeScope::ReadOnlySmoke,
             fixture: view.entry.type_name == hostler_fake::definition().manifest().type_name,
             config_sha256: catalog.config.sha256.clone(),

@@ -15,7 +15,7 @@ pub struct SmokeReport {
     /// The version of this format.
     pub schema_version: u32,
     /// How it went.
-    pub verdict: Verdict,
+    pub verdict: SmokeVerdict,
     /// How much it covers.
     pub scope: SmokeScope,
     /// The runtime is a `fake` one, so this is no evidence of anything real.
@@ -56,7 +56,7 @@ pub struct SmokeReport {
 
 words! {
     /// How a smoke run went.
-    pub enum Verdict {
+    pub enum SmokeVerdict {
         /// All that was in its scope ran and completed.
         Pass = "pass",
         /// Something ran and failed.

@@ -1,6 +1,6 @@
 //! What a smoke run's record adds up to.
 
-use super::{BlockReason, SmokeReport, SmokeScope, Verdict, WriteMode};
+use super::{BlockReason, SmokeReport, SmokeScope, SmokeVerdict, WriteMode};
 use crate::RunStatus;
 
 /// Sets the verdict, the scope, the blockers and the next action. `outage` is why the runtime is not up.
@@ -14,11 +14,11 @@ pub(super) fn judge(report: &mut SmokeReport, outage: Option<&str>) {
 
     let is_stuck = blocked.iter().any(|block| block.reason_code != BlockReason::Mutating);
     report.verdict = if !failed.is_empty() {
-        Verdict::Fail
+        SmokeVerdict::Fail
     } else if is_stuck || report.runs.is_empty() || (is_full && !has_transcript) {
-        Verdict::Blocked
+        SmokeVerdict::Blocked
     } else {
-        Verdict::Pass
+        SmokeVerdict::Pass
     };
     report.scope = if is_full && has_transcript && blocked.is_empty() && !report.runs.is_empty() {
         SmokeScope::FullValidation

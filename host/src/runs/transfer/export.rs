@@ -8,7 +8,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{FORMAT, IN_FLIGHT, Line, RunLine, Transfer};
+use super::{FORMAT, IN_FLIGHT, Line, RunLine, TransferReport};
 use crate::{
     Error, ErrorCode, Result, Timestamp,
     journal::{Exported, ExportedRun, Unavailable},
@@ -16,11 +16,11 @@ use crate::{
 };
 
 impl Engine {
-    pub(crate) async fn export(&self, out: impl AsyncWrite + Unpin, with_secrets: bool) -> Result<Transfer> {
+    pub(crate) async fn export(&self, out: impl AsyncWrite + Unpin, with_secrets: bool) -> Result<TransferReport> {
         let mut out = BufWriter::with_capacity(64 << 10, out);
         write(&mut out, &Line::HostlerExport { format: FORMAT, exported_at: Timestamp::now() }).await?;
         let (sender, mut records) = mpsc::channel(IN_FLIGHT);
-        let mut transfer = Transfer::default();
+        let mut transfer = TransferReport::default();
         let copy = async {
             while let Some(record) = records.recv().await {
                 let line = line_of(record, with_secrets).map_err(Unavailable::from)?;

@@ -8,14 +8,14 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{FORMAT, IN_FLIGHT, Line, Transfer, arrival::Arrival};
+use super::{FORMAT, IN_FLIGHT, Line, TransferReport, arrival::Arrival};
 use crate::{Change, Error, Result, journal::Import, model::check_name, runs::Engine};
 
 /// Well over the largest result and request together.
 const LONGEST_LINE: u64 = 128 << 20;
 
 impl Engine {
-    pub(crate) async fn import(&self, export: impl AsyncRead + Unpin) -> Result<Transfer> {
+    pub(crate) async fn import(&self, export: impl AsyncRead + Unpin) -> Result<TransferReport> {
         let (steps, receiver) = mpsc::channel(IN_FLIGHT);
         let (read, skipped) = tokio::join!(read(export, steps), self.journal.import(receiver));
         let mut transfer = read?;
@@ -26,7 +26,7 @@ impl Engine {
 }
 
 /// It stops early, with no error, if the journal does.
-async fn read(export: impl AsyncRead + Unpin, steps: mpsc::Sender<Import>) -> Result<Transfer> {
+async fn read(export: impl AsyncRead + Unpin, steps: mpsc::Sender<Import>) -> Result<TransferReport> {
     let mut export = BufReader::with_capacity(64 << 10, export);
     let (mut reader, mut line) = (Reader::default(), Vec::new());
     for number in 1_u64.. {
@@ -61,7 +61,7 @@ struct Reader {
     has_ended: bool,
     /// The run whose parts are being read.
     arrival: Option<Arrival>,
-    transfer: Transfer,
+    transfer: TransferReport,
 }
 
 impl Reader {
@@ -98,7 +98,7 @@ impl Reader {
                 self.arrival = Some(Arrival::begin(run)?);
                 Ok(steps)
             }
-            Line::End(expected) if expected == Transfer { interrupted: 0, ..self.transfer } => {
+            Line::End(expected) if expected == TransferReport { interrupted: 0, ..self.transfer } => {
                 self.has_ended = true;
                 self.finish_run()
             }

@@ -19,7 +19,7 @@ const IN_FLIGHT: usize = 64;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Transfer {
+pub struct TransferReport {
     /// Runs.
     pub runs: u64,
     /// Their events.
@@ -54,7 +54,7 @@ enum Line {
     Approval(Box<Approval>),
     Events(Vec<Box<RawValue>>),
     /// Without it, the file was cut short.
-    End(Transfer),
+    End(TransferReport),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +79,7 @@ struct RunLine {
     cancelled_by: Option<String>,
 }
 
-impl Transfer {
+impl TransferReport {
     fn count(&mut self, line: &Line) {
         match line {
             Line::Grant(_) => self.grants += 1,

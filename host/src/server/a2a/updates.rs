@@ -77,7 +77,7 @@ impl Follower {
             // A progress line would take the place of the question.
             _ if !self.open.is_empty() => return None,
             _ => {
-                let public = event.public().to_value();
+                let public = event.public_view().to_value();
                 let line = public["activity"]["text"].as_str().or(public["commentary"].as_str())?;
                 Some(task::message(run, &event.seq().to_string(), vec![Part::text(line)]))
             }

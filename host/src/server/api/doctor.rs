@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Error, ErrorCode, Role,
+    ErrorCode,
     readiness::{Depth, DoctorReport},
     server::{auth::Caller, extract::Query, openapi::Route, reply::Reply},
 };
@@ -22,9 +22,5 @@ struct Options {
 }
 
 async fn doctor(caller: Caller, Query(options): Query<Options>) -> Reply<Json<DoctorReport>> {
-    if options.probe && caller.host.caller().role != Role::Approver {
-        let hint = "Leave out `probe`, or use an approver's token.";
-        return Err(Error::new(ErrorCode::Forbidden, "a client token cannot start readiness checks", hint).into());
-    }
-    Ok(Json(caller.host.doctor(if options.probe { Depth::Probe } else { Depth::Passive }).await))
+    Ok(Json(caller.host.doctor(if options.probe { Depth::Probe } else { Depth::Passive }).await?))
 }

@@ -71,7 +71,7 @@ impl Describe for LastEventId {
 async fn events(caller: Caller, Id(id): Id, Query(query): Query<After>, last: LastEventId) -> Reply<Sse<Event>> {
     let (run, after) = (caller.host.run(&id).await?, last.0.or(query.after).unwrap_or(0));
     let events = if query.follow == Some(false) { run.past_events_after(after) } else { run.events_after(after) };
-    Ok(Sse::new(caller, events.map_ok(move |event| if query.view.is_some() { event.public() } else { event })))
+    Ok(Sse::new(caller, events.map_ok(move |event| if query.view.is_some() { event.public_view() } else { event })))
 }
 
 async fn changes(caller: Caller) -> Sse<Change> {

@@ -28,7 +28,7 @@ pub(crate) trait Backend: Send + Sync + 'static {
     /// With `wait`, as [`RunHandle::wait`](crate::RunHandle::wait).
     async fn run(&self, run_id: &str, wait: Option<Duration>) -> Result<Run, Problem>;
 
-    /// The run's events in their [public](Event::public) view, until the last or a fault.
+    /// The run's events in their [public view](Event::public_view), until the last or a fault.
     async fn public_events(&self, run_id: &str) -> Result<BoxStream<'static, Event>, Problem>;
 
     async fn cancel(&self, run_id: &str) -> Result<Run, Problem>;
@@ -80,7 +80,7 @@ impl Backend for Local {
 
     async fn public_events(&self, run_id: &str) -> Result<BoxStream<'static, Event>, Problem> {
         let events = self.host.run(run_id).await?.events();
-        Ok(events.filter_map(|event| ready(event.ok().map(|event| event.public()))).boxed())
+        Ok(events.filter_map(|event| ready(event.ok().map(|event| event.public_view()))).boxed())
     }
 
     async fn cancel(&self, run_id: &str) -> Result<Run, Problem> {

@@ -11,18 +11,22 @@ use serde_json::{Value, json};
 pub(crate) use self::activity::Activities;
 use crate::Event;
 
-/// An event's type, place and time, with its activity or public commentary.
-pub(crate) fn public_view(event: &Event) -> Event {
-    let mut whole = event.to_value();
-    let commentary = whole["content"].as_str().filter(|_| event.kind() == "message").and_then(commentary::of);
-    let mut public = json!({ "runId": whole["runId"].take(), "ts": whole["ts"].take(), "seq": event.seq() });
-    for (key, value) in [("activity", whole["activity"].take()), ("commentary", commentary.into())] {
-        if value != Value::Null {
-            public[key] = value;
+impl Event {
+    /// What of it is safe to show anyone: `type`, `runId`, `ts`, `seq`, a tool call's `activity`,
+    /// and a message's `commentary`.
+    #[must_use]
+    pub fn public_view(&self) -> Self {
+        let mut whole = self.to_value();
+        let commentary = whole["content"].as_str().filter(|_| self.kind() == "message").and_then(commentary::of);
+        let mut public = json!({ "runId": whole["runId"].take(), "ts": whole["ts"].take(), "seq": self.seq() });
+        for (key, value) in [("activity", whole["activity"].take()), ("commentary", commentary.into())] {
+            if value != Value::Null {
+                public[key] = value;
+            }
         }
+        // An event's line starts with its type.
+        Self::recorded(self.seq(), format!(r#"{{"type":"{}",{}"#, self.kind(), &public.to_string()[1..]))
     }
-    // An event's line starts with its type.
-    Event::recorded(event.seq(), format!(r#"{{"type":"{}",{}"#, event.kind(), &public.to_string()[1..]))
 }
 
 /// On one line, with nothing that a terminal would act on or that could reorder the text around it.

@@ -119,7 +119,7 @@ fn long_commentary_is_cut_at_the_end_of_a_sentence_if_one_is_near() {
 #[test]
 fn the_public_view_has_no_thinking_arguments_or_results() {
     let view =
-        |fields: &str| public_view(&Event::recorded(2, format!(r#"{{"type":{fields},"runId":"r","ts":"t","seq":2}}"#)));
+        |fields: &str| Event::recorded(2, format!(r#"{{"type":{fields},"runId":"r","ts":"t","seq":2}}"#)).public_view();
     let bare = |kind| json!({ "type": kind, "runId": "r", "ts": "t", "seq": 2 });
     assert_eq!(view(r#""agent_thinking","content":"Private.""#).to_value(), bare("agent_thinking"));
     assert_eq!(view(r#""run_failed","error":"private""#).to_value(), bare("run_failed"));

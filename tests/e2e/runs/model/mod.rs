@@ -77,7 +77,7 @@ impl Model {
             }
             _ => {
                 self.revisions[self.dice.below(2)] += 1;
-                approver.set_config(self.config()).await;
+                approver.set_config(self.config()).await.unwrap();
             }
         }
     }

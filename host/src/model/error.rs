@@ -3,7 +3,7 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::words;
+use super::words;
 
 /// The result of a call on the host.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,9 +1,7 @@
-//! What the host reports of its plugins.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::words;
+use super::words;
 
 /// A plugin file or a bundled provider.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

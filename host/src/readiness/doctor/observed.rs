@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use hostler_provider_api::Capability;
 
-use super::{Check, ReadinessStatus, RouteReadiness, RuntimeReadiness, rating::Subject};
+use super::{DoctorCheck, ReadinessStatus, RouteReadiness, RuntimeReadiness, rating::Subject};
 use crate::{
     Catalog, RuntimeState,
     catalog::{RuntimeView, agent_id},
-    readiness::{ProbeStatus, Verdict, seen::Seen},
+    readiness::{ProbeStatus, SmokeVerdict, seen::Seen},
 };
 
 /// One check for each agent. It is required when a required route would use it.
@@ -17,7 +17,7 @@ pub(super) fn capabilities(
     seen: &Seen,
     runtimes: &[RuntimeReadiness],
     routes: &[RouteReadiness],
-) -> Vec<Check> {
+) -> Vec<DoctorCheck> {
     let mut required = BTreeSet::new();
     for (row, route) in routes.iter().filter_map(|row| Some((row, catalog.config.routes.get(&row.name)?))) {
         required.extend(row.selected.as_ref().filter(|_| route.required).map(|id| agent_id(id, &route.capability)));
@@ -56,7 +56,7 @@ pub(super) fn capabilities(
     checks
 }
 
-pub(super) fn model(seen: &Seen) -> Check {
+pub(super) fn model(seen: &Seen) -> DoctorCheck {
     let subject = Subject { category: "model", name: "", required: true };
     match seen.model {
         Some(last) if last.worked => subject.ready("last_call_succeeded", "its last call succeeded").at(last.at),
@@ -68,7 +68,7 @@ pub(super) fn model(seen: &Seen) -> Check {
     }
 }
 
-pub(super) fn approval(catalog: &Catalog, seen: &Seen) -> Check {
+pub(super) fn approval(catalog: &Catalog, seen: &Seen) -> DoctorCheck {
     let subject = Subject { category: "approval", name: "", required: false };
     let hint = "Give each person a token: `hostler token create NAME --role approver`.";
     let views = || catalog.runtimes.values().filter(|view| view.state != RuntimeState::Skipped);
@@ -84,7 +84,7 @@ pub(super) fn approval(catalog: &Catalog, seen: &Seen) -> Check {
 }
 
 /// The last smoke run of each runtime that has had one.
-pub(super) fn smoke_runs(seen: &Seen) -> Vec<Check> {
+pub(super) fn smoke_runs(seen: &Seen) -> Vec<DoctorCheck> {
     if seen.smoke_runs.is_empty() {
         let subject = Subject { category: "smoke", name: "", required: true };
         return vec![subject.warning("no_smoke_run", "none under this config", "Run `hostler smoke RUNTIME`.")];
@@ -93,10 +93,10 @@ pub(super) fn smoke_runs(seen: &Seen) -> Vec<Check> {
         let subject = Subject { category: "smoke", name: id, required: true };
         let hint = format!("Run `hostler smoke {id}` again, and do what it says.");
         let check = match last.verdict {
-            Some(Verdict::Pass) if last.is_fixture => subject.ready("completed", "it completed, on a fixture"),
-            Some(Verdict::Pass) => subject.ready("completed", "the last one completed"),
-            Some(Verdict::Fail) => subject.failing("failed", "the last one failed", hint),
-            Some(Verdict::Blocked) | None => subject.warning("cut_short", "the last one was cut short", hint),
+            Some(SmokeVerdict::Pass) if last.is_fixture => subject.ready("completed", "it completed, on a fixture"),
+            Some(SmokeVerdict::Pass) => subject.ready("completed", "the last one completed"),
+            Some(SmokeVerdict::Fail) => subject.failing("failed", "the last one failed", hint),
+            Some(SmokeVerdict::Blocked) | None => subject.warning("cut_short", "the last one was cut short", hint),
         };
         check.at(last.at)
     });
@@ -104,7 +104,7 @@ pub(super) fn smoke_runs(seen: &Seen) -> Vec<Check> {
 }
 
 /// Each probe's heartbeat.
-pub(super) fn probes(catalog: &Catalog, seen: &Seen) -> Vec<Check> {
+pub(super) fn probes(catalog: &Catalog, seen: &Seen) -> Vec<DoctorCheck> {
     let checks = catalog.config.probes.iter().map(|(name, probe)| {
         let subject = Subject { category: "probe", name, required: false };
         let Some(last) = seen.probes.get(name).filter(|last| last.definition_sha256 == probe.sha256) else {

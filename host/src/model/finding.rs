@@ -1,9 +1,7 @@
-//! What the host says about its config, itself and its runs.
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalState, RunStatus, Timestamp, words};
+use super::words;
 
 /// A problem with the config.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -50,38 +48,4 @@ words! {
         /// It works, but perhaps not as meant.
         Warning = "warning",
     }
-}
-
-/// Something that happened to the host, announced once.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Notice {
-    /// Its kind, such as `runtime_unavailable`.
-    pub id: String,
-    /// What happened.
-    pub message: String,
-    /// When.
-    pub at: Timestamp,
-    /// The runtime concerned.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runtime_id: Option<String>,
-}
-
-/// Word that something has changed. The thing itself is one call away.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the fields are those of a run and an approval")]
-pub enum Change {
-    /// A run has a new status.
-    #[non_exhaustive]
-    Run { run_id: String, status: RunStatus, agent: String, submitted_by: String },
-    /// An approval was raised or closed.
-    #[non_exhaustive]
-    Approval { approval_id: String, run_id: String, state: ApprovalState, submitted_by: String },
-    /// The runtimes, their agents or the plugins have changed.
-    Catalog,
-    /// The reader fell behind and missed some changes, and should list afresh.
-    Missed,
 }

@@ -1,0 +1,42 @@
+//! A capability as the doors show it: once, however many runtimes offer it.
+
+use hostler_provider_api::Capability;
+
+use super::{Catalog, offers::add_flags};
+
+impl Catalog {
+    /// Each capability once, sorted, with the flags, operations and aliases of every runtime that offers it.
+    pub fn capabilities(&self) -> Vec<Capability> {
+        let mut capabilities: Vec<_> = self.index.names().filter_map(|name| self.capability(name)).collect();
+        capabilities.sort_by(|a, b| a.name.cmp(&b.name));
+        capabilities
+    }
+
+    pub(super) fn capability(&self, name: &str) -> Option<Capability> {
+        let mut offers = self.offering(name).into_iter().map(|candidate| candidate.offer);
+        let mut merged = offers.next()?.clone();
+        for offer in offers {
+            add_flags(&mut merged, offer);
+            merged.description = merged.description.or_else(|| offer.description.clone());
+            add_missing(&mut merged.operations, &offer.operations);
+            add_missing(&mut merged.aliases, &offer.aliases);
+            for (alias, operation) in &offer.alias_operations {
+                merged.alias_operations.entry(alias.clone()).or_insert_with(|| operation.clone());
+            }
+        }
+        // A runtime that has yet to answer offers nothing, but will bring its declared flags.
+        let unheard = self.runtimes.values().filter(|view| view.last_seen.is_none());
+        for declared in unheard.flat_map(|view| &view.entry.provider.capabilities).filter(|it| it.name == name) {
+            add_flags(&mut merged, declared);
+        }
+        Some(merged)
+    }
+}
+
+fn add_missing(words: &mut Vec<String>, more: &[String]) {
+    for word in more {
+        if !words.contains(word) {
+            words.push(word.clone());
+        }
+    }
+}
