@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use reqwest::{Client, ClientBuilder, redirect::Policy};
 use rustls::{ClientConfig, RootCertStore, crypto::ring};
-use url::{Host, Url};
+use url::Url;
+
+use crate::loopback;
 
 /// A client for `url` that follows no redirect, uses no proxy for loopback, and installs no
 /// process-wide TLS provider. The system's roots are read only for `https`, since that takes a while.
 pub(crate) fn builder_for(url: &Url) -> Result<ClientBuilder, rustls::Error> {
     let roots = if url.scheme() == "https" { system_roots() } else { RootCertStore::empty() };
     let builder = Client::builder().tls_backend_preconfigured(tls_config(roots)?).redirect(Policy::none());
-    Ok(if is_loopback(url) { builder.no_proxy() } else { builder })
+    Ok(if loopback::is_certain(url) { builder.no_proxy() } else { builder })
 }
 
 pub(crate) fn system_roots() -> RootCertStore {
@@ -24,13 +26,4 @@ pub(crate) fn tls_config(roots: RootCertStore) -> Result<ClientConfig, rustls::E
     #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds with only a C compiler")]
     let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()));
     Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
 }

@@ -34,9 +34,11 @@ mod catalog;
 mod cli;
 mod config;
 mod digest;
+mod environment;
 mod host;
 mod http_client;
 mod journal;
+mod loopback;
 mod model;
 mod notices;
 mod plugins;
@@ -47,6 +49,7 @@ mod secrets;
 #[cfg(feature = "server")]
 mod server;
 mod telemetry;
+mod text;
 
 /// What the targets in `fuzz/` check.
 #[cfg(any(test, fuzzing))]

@@ -7,7 +7,7 @@ use std::{
 
 use super::{RuntimeView, phrases::Phrases};
 
-type Views = BTreeMap<String, Arc<RuntimeView>>;
+pub(super) type Views = BTreeMap<String, Arc<RuntimeView>>;
 
 /// What depends on the offers alone, and so outlives changes of health.
 #[derive(Debug, Default)]
@@ -60,44 +60,4 @@ pub(super) fn is_same(old: &Views, new: &Views) -> bool {
         views.iter().filter(|(_, view)| !view.offers.is_empty()).map(|(id, view)| (id, Arc::as_ptr(&view.offers)))
     }
     offers(old).eq(offers(new))
-}
-
-/// What the runtimes that are on a first probe declare.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Pending {
-    /// One of them declares nothing, and so might serve anything.
-    is_open: bool,
-    /// Each declared name, and whether any of them flags it.
-    declared: HashMap<String, bool>,
-    phrases: OnceLock<Phrases>,
-}
-
-impl Pending {
-    pub(super) fn new(views: &Views) -> Self {
-        let mut pending = Self::default();
-        for entry in views.values().filter_map(|view| view.pending_entry()) {
-            pending.is_open |= entry.provider.capabilities.is_empty();
-            for declared in &entry.provider.capabilities {
-                *pending.declared.entry(declared.name.clone()).or_default() |= declared.is_mutating();
-            }
-        }
-        pending
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        !self.is_open && self.declared.is_empty()
-    }
-
-    pub(super) fn might_serve(&self, capability: &str) -> bool {
-        self.is_open || self.declared.contains_key(capability)
-    }
-
-    pub(super) fn flags(&self, capability: &str) -> bool {
-        self.declared.get(capability) == Some(&true)
-    }
-
-    pub(super) fn phrases(&self, views: &Views) -> &Phrases {
-        let entries = views.values().filter_map(|view| view.pending_entry());
-        self.phrases.get_or_init(|| Phrases::new(entries.flat_map(|entry| &entry.provider.capabilities)))
-    }
 }

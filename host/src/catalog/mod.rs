@@ -7,6 +7,7 @@ mod hints;
 mod index;
 mod listing;
 mod offers;
+mod pending;
 mod phrases;
 mod resolve;
 mod routes;
@@ -18,7 +19,6 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use hostler_provider_api::Capability;
 
-use self::index::{Index, Pending};
 #[cfg(feature = "server")]
 pub(crate) use self::view::HOSTLER_VERSION_PREFIX;
 pub use self::{
@@ -26,6 +26,7 @@ pub use self::{
     listing::{AgentList, RuntimeInfo, RuntimeList, SkippedRuntime, UnavailableRuntime},
     view::RuntimeState,
 };
+use self::{index::Index, pending::Pending};
 pub(crate) use self::{
     offers::{Offers, drift, offers, served},
     resolve::{Load, Plan, Resolution},

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use hostler_provider_api::{Description, Health, Limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
 use super::Offers;
-use crate::{Finding, Isolation, Timestamp, config::RuntimeEntry, model::words};
+use crate::{Finding, Isolation, Timestamp, config::RuntimeEntry, loopback, model::words};
 
 const RECOMMENDED_CONCURRENCY: u32 = 4;
 const MAX_CONCURRENCY: u32 = 8;
@@ -137,15 +137,6 @@ impl RuntimeView {
     pub(super) fn is_local(&self) -> bool {
         let endpoint = self.entry.provider.settings.get("endpoint").and_then(|endpoint| endpoint.as_str());
         let says = self.description.as_ref().and_then(|description| description.local);
-        says.unwrap_or_else(|| endpoint.is_none_or(is_loopback))
+        says.unwrap_or_else(|| endpoint.is_none_or(|text| Url::parse(text).is_ok_and(|url| loopback::is_likely(&url))))
     }
-}
-
-fn is_loopback(endpoint: &str) -> bool {
-    Url::parse(endpoint).is_ok_and(|url| match url.host() {
-        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    })
 }

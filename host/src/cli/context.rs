@@ -1,21 +1,15 @@
-//! The options that every command takes, and the host that they lead to.
+//! The options that every command takes.
 
-use std::{
-    env,
-    path::{self, Path, PathBuf},
-    time::Duration,
-};
+mod connect;
+
+use std::path::{self, Path, PathBuf};
 
 use clap::Args;
 use parking_lot::Mutex;
-use serde_json::json;
 
-use super::{
-    Failure, Result,
-    client::{Address, Client, Server},
-    terminal::format::shell_word,
-};
-use crate::{Approver, Host, HostBuilder, Identity, Role, Storage, digest};
+pub(super) use self::connect::Needs;
+use super::{Failure, Result, terminal::format::shell_word};
+use crate::{Host, HostBuilder, Storage, environment::variable};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -46,90 +40,7 @@ pub(super) struct Context {
     own_host: Mutex<Option<Host>>,
 }
 
-/// How much of a host a command has to start when there is no server.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Needs {
-    /// The journal, to read. Where there is none, none is made.
-    History,
-    /// The journal, to write, and no runtime.
-    Journal,
-    /// The plugins, inspected, and no runtime.
-    Plugins,
-    /// Every runtime, probed. Where there is no journal, none is made.
-    Catalog,
-    /// All that a run takes.
-    Everything,
-}
-
 impl Context {
-    /// The server at `--url`, else the one that serves the directory, else a host of the command's own.
-    pub(super) async fn connect(&self, needs: Needs) -> Result<Client> {
-        match self.server()? {
-            Some(client) => Ok(client),
-            None => Client::in_process(self.start_own_host(needs).await?),
-        }
-    }
-
-    /// The server that the options lead to, if any.
-    pub(super) fn server(&self) -> Result<Option<Client>> {
-        let state_dir = self.state_dir();
-        if let Some(url) = self.url.clone().or_else(|| variable("HOSTLER_URL")) {
-            return Ok(Some(Client::remote(Server::at(&url, state_dir)?)));
-        }
-        self.check_dir()?;
-        let config_file = self.config.is_some().then(|| identity(&self.config_file()));
-        let plugins_dir = self.plugins.is_some().then(|| identity(&self.plugins_dir()));
-        let database = self.database().map(digest::of_bytes);
-        // A server that reads other files, or another journal, would make these options mean nothing.
-        let is_wanted = move |address: &Address| {
-            config_file.as_ref().is_none_or(|file| *file == address.config_file)
-                && plugins_dir.as_ref().is_none_or(|dir| *dir == address.plugins_dir)
-                && (database.is_none() || database == address.database)
-        };
-        Ok(Server::of_directory(state_dir, is_wanted)?.map(Client::remote))
-    }
-
-    /// Starts a host that takes up no run but the command's own. It is stopped when the command ends.
-    pub(super) async fn start_own_host(&self, needs: Needs) -> Result<(Host, Approver)> {
-        self.stop_own_host().await;
-        let without_runtimes = || Host::builder().config(json!([])).env([("", ""); 0]);
-        let builder = match needs {
-            Needs::History | Needs::Journal => without_runtimes(),
-            Needs::Plugins => without_runtimes().plugins_dir(self.plugins_dir()),
-            Needs::Catalog | Needs::Everything => self.with_files(Host::builder())?,
-        };
-        let makes_journal = matches!(needs, Needs::Journal | Needs::Everything);
-        let builder = if makes_journal || self.has_journal() {
-            self.with_journal(builder)?
-        } else {
-            builder.storage(Storage::Memory)
-        };
-        let (host, approver) = builder.own_runs_only().start_with_approver().await?;
-        *self.own_host.lock() = Some(host.clone());
-        if matches!(needs, Needs::Plugins | Needs::Catalog) {
-            host.ready().await;
-        }
-        Ok((host, approver))
-    }
-
-    /// A host of the command's own even where a server runs, for a `command` that works with local files.
-    pub(super) async fn start_local_host(&self, command: &str) -> Result<(Host, Approver)> {
-        if self.url.is_some() || variable("HOSTLER_URL").is_some() {
-            let hint = "Run it on the server's machine, with --dir and without --url or HOSTLER_URL.";
-            return Err(Failure::invalid(format_args!("`{command}` cannot run through a server"), hint));
-        }
-        let (_, approver) = self.start_own_host(Needs::Everything).await?;
-        // Its runs are submitted in the same name as those of `hostler run`.
-        Ok((approver.host_for(Identity::new(Role::Client.as_str(), Role::Client)), approver))
-    }
-
-    pub(super) async fn stop_own_host(&self) {
-        let host = self.own_host.lock().take();
-        if let Some(host) = host {
-            host.shutdown(Duration::ZERO).await;
-        }
-    }
-
     /// A whole host, as the options describe it.
     pub(super) fn builder(&self) -> Result<HostBuilder> {
         self.with_journal(self.with_files(Host::builder())?)
@@ -154,27 +65,12 @@ impl Context {
         Ok(builder.state_dir(self.state_dir()).storage(storage))
     }
 
-    /// For a command that opens the journal itself: refuses if that would not be the journal that is meant.
-    pub(super) fn check_journal_is_within_reach(&self) -> Result<()> {
-        self.check_dir()?;
-        let is_elsewhere = self.url.is_some()
-            || variable("HOSTLER_URL").is_some()
-            || Server::of_directory(self.state_dir(), |address| address.database.is_some())?.is_some();
-        if is_elsewhere && self.database().is_none() {
-            let hint =
-                "Name its database with HOSTLER_DATABASE_URL. For SQLite, run this in its directory with no --url.";
-            return Err(Failure::invalid("this command cannot reach a journal through its server", hint));
-        }
-        Ok(())
+    fn url(&self) -> Option<String> {
+        self.url.clone().or_else(|| variable("HOSTLER_URL"))
     }
 
     pub(super) fn database(&self) -> Option<String> {
         self.database.clone().filter(|url| !url.trim().is_empty()).or_else(|| variable("HOSTLER_DATABASE_URL"))
-    }
-
-    /// False only if there is certainly none.
-    fn has_journal(&self) -> bool {
-        self.database().is_some() || self.state_dir().try_exists().unwrap_or(true)
     }
 
     pub(super) fn dir(&self) -> PathBuf {
@@ -182,15 +78,15 @@ impl Context {
     }
 
     pub(super) fn config_file(&self) -> PathBuf {
-        self.config.clone().unwrap_or_else(|| self.dir().join("agent-runtimes.json"))
+        self.config.clone().unwrap_or_else(|| self.dir().join(HostBuilder::CONFIG_FILE))
     }
 
     pub(super) fn plugins_dir(&self) -> PathBuf {
-        self.plugins.clone().unwrap_or_else(|| self.dir().join("plugins"))
+        self.plugins.clone().unwrap_or_else(|| self.dir().join(HostBuilder::PLUGINS_DIR))
     }
 
     pub(super) fn state_dir(&self) -> PathBuf {
-        self.state.clone().unwrap_or_else(|| self.dir().join(".hostler"))
+        self.state.clone().unwrap_or_else(|| self.dir().join(HostBuilder::STATE_DIR))
     }
 
     /// A command for the person to type next, which reaches the same host as this one did.
@@ -216,14 +112,9 @@ impl Context {
 }
 
 /// The same text for the same place, wherever it is named from. A link is not followed: it may be swapped.
-pub(super) fn identity(path: &Path) -> String {
+pub(super) fn full_path(path: &Path) -> String {
     let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolved =
         path.parent().zip(path.file_name()).and_then(|(dir, name)| Some(dir.canonicalize().ok()?.join(name)));
     resolved.unwrap_or(path).to_string_lossy().into_owned()
-}
-
-/// A blank variable counts as unset, as compose files often leave them.
-pub(super) fn variable(name: &str) -> Option<String> {
-    env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
 }

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use tokio::{fs::File, io::AsyncWrite};
 
 use super::{Context, Exit, Failure, Needs, Result, terminal};
-use crate::{Approver, TransferReport};
+use crate::{Approver, TransferReport, text::counted};
 
 /// Write the whole journal as JSON lines, for a backup or a move
 ///
@@ -31,7 +31,7 @@ impl Export {
         }
         context.check_journal_is_within_reach()?;
         // An empty export would pass for a backup.
-        if context.database().is_none() && !context.state_dir().join("journal.db").exists() {
+        if !context.builder()?.may_have_journal() {
             let message = format!("there is no journal in {}", context.state_dir().display());
             return Err(Failure::invalid(message, "Say where it is with --dir, --state or --database."));
         }
@@ -74,6 +74,6 @@ pub(super) fn contents(transfer: &TransferReport) -> String {
     let TransferReport { runs, events, approvals, grants, tokens, .. } = *transfer;
     let [runs, events, approvals, grants, tokens] =
         [(runs, "run"), (events, "event"), (approvals, "approval"), (grants, "grant"), (tokens, "token")]
-            .map(|(count, thing)| format!("{count} {thing}{}", if count == 1 { "" } else { "s" }));
+            .map(|(count, thing)| counted(count, thing));
     format!("{runs}, {events}, {approvals}, {grants} and {tokens}")
 }

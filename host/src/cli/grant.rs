@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
-use serde::Deserialize;
 
 use super::{
     Context, Needs, Result,
@@ -11,7 +10,7 @@ use super::{
         format::{self, parse_duration, short_id},
     },
 };
-use crate::{GrantRequest, Timestamp};
+use crate::{GrantRequest, Timestamp, server::bodies::GrantList};
 
 /// Create, list and revoke standing grants, which answer later questions with yes
 #[derive(Args)]
@@ -54,11 +53,6 @@ struct Terms {
     /// How many questions it may answer
     #[arg(long, value_name = "COUNT")]
     max_uses: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct GrantList {
-    grants: Vec<crate::Grant>,
 }
 
 impl Grant {

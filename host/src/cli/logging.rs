@@ -1,14 +1,12 @@
 //! The host's log, on stderr.
 
-use std::{
-    env,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 use clap::ValueEnum;
 use tracing_subscriber::EnvFilter;
 
 use super::terminal::escape;
+use crate::environment;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum LogFormat {
@@ -18,7 +16,7 @@ pub(super) enum LogFormat {
 
 /// Starts logging what `HOSTLER_LOG` selects, or else what `default_filter` does.
 pub(super) fn start(format: LogFormat, default_filter: &str) {
-    let chosen = env::var("HOSTLER_LOG").ok().filter(|filter| !filter.trim().is_empty());
+    let chosen = environment::variable("HOSTLER_LOG");
     let filter = EnvFilter::new(chosen.as_deref().unwrap_or(default_filter));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false).log_internal_errors(false);
     let log = log.with_writer(move || EscapingStderr(format));

@@ -2,12 +2,15 @@ use std::time::Duration;
 
 use clap::Args;
 use rmcp::{ServiceExt, service::ServerInitializeError, transport::async_rw::AsyncRwTransport};
-use tokio::{io, time::Instant};
+use tokio::io;
 
 use super::{Context, Exit, Failure, Needs, Result, client::Remote, signals::Interrupts};
 use crate::{
-    Identity, Role, RunRequest,
-    server::mcp::{Backend, Door, Local},
+    Role, RunRequest,
+    server::{
+        FirstTokens,
+        mcp::{Backend, Door, Local},
+    },
 };
 
 /// How long the command's own host gives its runs to end once the client has gone.
@@ -32,8 +35,8 @@ async fn serve(context: &Context) -> Result<()> {
         return on_stdio(Remote::connect(client).await?).await;
     }
     let (_, approver) = context.start_own_host(Needs::Everything).await?;
-    let host = approver.host_for(Identity::new(Role::Client.as_str(), Role::Client));
-    on_stdio(Local::new(&host, Instant::now())).await?;
+    let host = approver.host_for(FirstTokens::identity(Role::Client));
+    on_stdio(Local::new(&host)).await?;
     host.shutdown(GRACE).await;
     Ok(())
 }

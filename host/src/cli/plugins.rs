@@ -1,5 +1,4 @@
 use clap::Args;
-use serde::Deserialize;
 
 use super::{
     Context, Needs, Result,
@@ -8,16 +7,11 @@ use super::{
         views::{self, or_dash},
     },
 };
-use crate::{PluginInfo, PluginState, Severity};
+use crate::{PluginState, Severity, server::bodies::PluginList};
 
 /// List the bundled providers and the plugin files
 #[derive(Args)]
 pub(super) struct Plugins {}
-
-#[derive(Deserialize)]
-struct PluginList {
-    plugins: Vec<PluginInfo>,
-}
 
 impl Plugins {
     pub(super) async fn run(self, context: &Context) -> Result {

@@ -23,7 +23,7 @@ pub(super) struct Runs {
     #[arg(long, value_name = "NAME")]
     submitted_by: Option<String>,
     /// Only those with this label
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_label)]
     labels: Vec<(String, String)>,
     /// The most to list [default: 50]
     #[arg(long, short = 'n', value_name = "COUNT")]
@@ -45,6 +45,11 @@ impl Runs {
             .queries("cursor", self.cursor);
         call.send().await?.print(context, print)
     }
+}
+
+/// The route takes `KEY:VALUE`, so a colon in the key would ask for another label.
+fn parse_label(text: &str) -> Result<(String, String), &'static str> {
+    Some(parse_pair(text)?).filter(|(key, _)| !key.contains(':')).ok_or("runs cannot be found by a key with a colon")
 }
 
 fn print(page: &RunPage) -> Result<()> {

@@ -8,13 +8,13 @@ use tokio::{net::TcpListener, signal::unix::SignalKind};
 use super::{
     Context, Exit, Failure, Result,
     client::Address,
-    context::identity,
+    context::full_path,
     logging::LogFormat,
     signals::{self, Interrupts},
     terminal::{self, Line, Style, format::parse_duration, views::Fields},
 };
 use crate::{
-    Approver, Host, Role, digest,
+    Approver, Host, Role, digest, environment,
     server::{self, FirstTokens},
 };
 
@@ -58,8 +58,8 @@ impl Serve {
         let (router, code) = server::router_with_code(approver, &FirstTokens::establish(host)?)?;
         let address = Address {
             socket: listener.local_addr().map_err(|error| self.cannot_listen(&error))?,
-            config_file: identity(&context.config_file()),
-            plugins_dir: identity(&context.plugins_dir()),
+            config_file: full_path(&context.config_file()),
+            plugins_dir: full_path(&context.plugins_dir()),
             database: context.database().map(digest::of_bytes),
         };
         let published = address.publish(&context.state_dir());
@@ -114,9 +114,9 @@ fn announce(address: &Address, code: &str, context: &Context) -> Result<()> {
     fields.line("  config", &address.config_file);
     for role in [Role::Client, Role::Approver] {
         let variable = FirstTokens::variable(role);
-        let place = match super::context::variable(variable) {
+        let place = match environment::variable(variable) {
             Some(_) => variable.to_owned(),
-            None => identity(&FirstTokens::file(&context.state_dir(), role)),
+            None => full_path(&FirstTokens::file(&context.state_dir(), role)),
         };
         fields.line(&format!("  {role}"), format!("token in {place}"));
     }

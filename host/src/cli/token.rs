@@ -1,5 +1,4 @@
 use clap::{Args, Subcommand};
-use serde::Deserialize;
 use serde_json::json;
 
 use super::{
@@ -7,7 +6,13 @@ use super::{
     client::Purpose,
     terminal::{self, Line, Style, Table, format},
 };
-use crate::{Role, server::FirstTokens};
+use crate::{
+    Role,
+    server::{
+        FirstTokens,
+        bodies::{NewToken, TokenList},
+    },
+};
 
 /// Create, list and revoke named tokens
 #[derive(Args)]
@@ -35,18 +40,6 @@ enum Action {
     },
 }
 
-#[derive(Deserialize)]
-struct NewToken {
-    name: String,
-    role: Role,
-    secret: String,
-}
-
-#[derive(Deserialize)]
-struct TokenList {
-    tokens: Vec<crate::Token>,
-}
-
 impl Token {
     pub(super) async fn run(self, context: &Context) -> Result {
         match self.action {
@@ -68,7 +61,8 @@ impl Token {
     }
 }
 
-fn print_new(NewToken { name, role, secret }: &NewToken) -> Result<()> {
+fn print_new(NewToken { token, secret }: &NewToken) -> Result<()> {
+    let crate::Token { name, role, .. } = token;
     terminal::print(secret)?;
     let variable = FirstTokens::variable(*role);
     terminal::say(format!("This is the {role} token of {name:?}, for {variable}. It will not be shown again."));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use url::{Host, Url};
+use url::Url;
 
 use super::{
     Config, Context, Skipped,
@@ -15,7 +15,7 @@ use super::{
     spelling::{closest, quote, same},
     variables::Variables,
 };
-use crate::{Finding, Severity};
+use crate::{Finding, Severity, loopback};
 
 const TYPE: &str = "deepagents";
 const DEFAULT_PORT: u16 = 7789;
@@ -88,13 +88,7 @@ impl<'a> Gateway<'a> {
     /// Gives the token to an explicit entry for the same gateway that has none.
     pub(super) fn lend_token(&self, declared: &mut Declared) {
         let is_this_gateway = |endpoint: Url| {
-            let is_loopback = match endpoint.host() {
-                Some(Host::Domain(name)) => name == "localhost",
-                Some(Host::Ipv4(address)) => address.is_loopback(),
-                Some(Host::Ipv6(address)) => address.is_loopback(),
-                None => false,
-            };
-            is_loopback && self.port.is_some() && endpoint.port_or_known_default() == self.port
+            loopback::is_plain(&endpoint) && self.port.is_some() && endpoint.port_or_known_default() == self.port
         };
         let setting = |key| declared.settings.get(key);
         if declared.type_name.as_deref() == Some(TYPE)

@@ -51,10 +51,8 @@ impl Approver {
 
     /// Ends a grant. What it has approved stays approved.
     pub async fn revoke_grant(&self, grant_id: &str) -> Result<Grant> {
-        self.host.shared.engine.journal.revoke_grant(grant_id, Timestamp::now()).await?.ok_or_else(|| {
-            let message = format_args!("there is no grant {grant_id:?}");
-            Error::new(ErrorCode::NotFound, message, "`hostler grant list` lists them.")
-        })
+        let revoked = self.host.shared.engine.journal.revoke_grant(grant_id, Timestamp::now()).await?;
+        revoked.ok_or_else(|| Error::grant_not_found(grant_id))
     }
 
     /// Makes a named token. Its secret, returned beside it, cannot be had again.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    env, fmt,
+    fmt,
     path::{self, Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Approver, Host, Shared, state_dir};
 use crate::{
-    Identity, Result, Role, Storage, journal,
+    Identity, Result, Role, Storage, environment, journal,
     notices::Notices,
     plugins::{self, Plugins},
     runs::{Engine, Reach},
@@ -43,6 +43,10 @@ pub struct HostBuilder {
 }
 
 impl HostBuilder {
+    pub(crate) const CONFIG_FILE: &str = "agent-runtimes.json";
+    pub(crate) const PLUGINS_DIR: &str = "plugins";
+    pub(crate) const STATE_DIR: &str = ".hostler";
+
     /// The directory with `agent-runtimes.json`, `.env`, `plugins/` and `.hostler/`.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }
@@ -119,6 +123,8 @@ impl HostBuilder {
             notices,
             state_dir,
             reads_config_file: self.config.is_none(),
+            #[cfg(feature = "server")]
+            started: tokio::time::Instant::now(),
             _stop_on_drop: dropped.clone().drop_guard(),
         };
         tokio::spawn(async move {
@@ -132,29 +138,34 @@ impl HostBuilder {
 
     /// The journal, unless opening it would make one.
     pub(crate) async fn existing_journal(&self) -> Result<Option<Arc<dyn journal::Journal>>> {
-        let state_dir = self.state_path();
-        if self.storage == Storage::Sqlite && !state_dir.try_exists().unwrap_or(true) {
+        if !self.may_have_journal() {
             return Ok(None);
         }
-        journal::open(&self.storage, &state_dir).await.map(Some)
+        journal::open(&self.storage, &self.state_path()).await.map(Some)
+    }
+
+    /// False only if there is certainly none yet. The state directory alone proves nothing: a deployment makes it.
+    pub(crate) fn may_have_journal(&self) -> bool {
+        self.storage != Storage::Sqlite || self.state_path().join(Storage::SQLITE_FILE).try_exists().unwrap_or(true)
     }
 
     /// Where the state directory is, or would be.
     fn state_path(&self) -> PathBuf {
-        self.place(&self.state_dir, ".hostler")
+        self.place(&self.state_dir, Self::STATE_DIR)
     }
 
     /// What the runtimes are made from.
     pub(super) fn sources(&self, state_dir: &Path, secrets: &Arc<Secrets>) -> (Sources, Plugins) {
         let reads_dir = self.dir.is_some() || self.config.is_none();
-        let plugins_dir = (reads_dir || self.plugins_dir.is_some()).then(|| self.place(&self.plugins_dir, "plugins"));
+        let plugins_dir =
+            (reads_dir || self.plugins_dir.is_some()).then(|| self.place(&self.plugins_dir, Self::PLUGINS_DIR));
         let sources = Sources {
             config: match &self.config {
                 Some(json) => ConfigSource::Value { json: json.clone(), dir: self.place(&None, ".") },
-                None => ConfigSource::File(self.place(&self.config_file, "agent-runtimes.json")),
+                None => ConfigSource::File(self.place(&self.config_file, Self::CONFIG_FILE)),
             },
             dotenv: reads_dir.then(|| self.place(&None, ".env")),
-            env: self.env.clone().unwrap_or_else(process_environment),
+            env: self.env.clone().unwrap_or_else(environment::all),
             plugins_dir: plugins_dir.clone(),
             state_dir: state_dir.to_owned(),
         };
@@ -187,9 +198,4 @@ impl fmt::Debug for HostBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HostBuilder").field("dir", &self.dir).field("storage", &self.storage).finish_non_exhaustive()
     }
-}
-
-/// `env::vars` would panic on a variable that is not UTF-8.
-fn process_environment() -> BTreeMap<String, String> {
-    env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
 }

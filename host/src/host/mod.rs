@@ -2,6 +2,8 @@
 
 mod approver;
 mod builder;
+#[cfg(feature = "server")]
+mod doors;
 mod handle;
 mod offline;
 mod state_dir;
@@ -17,8 +19,8 @@ pub use self::{
     handle::{Events, RunHandle},
 };
 use crate::{
-    Approval, ApprovalFilter, ApprovalPage, Catalog, Change, Error, ErrorCode, Explanation, Identity, Notice, Result,
-    Role, RunFilter, RunPage, RunRequest, RuntimeList, notices::Notices, runs::Engine,
+    Approval, ApprovalFilter, ApprovalPage, Catalog, Change, Error, Explanation, Identity, Notice, Result, Role,
+    RunFilter, RunPage, RunRequest, RuntimeList, notices::Notices, runs::Engine,
 };
 
 /// A running router. Clones are cheap and name the same one.
@@ -36,6 +38,8 @@ pub(crate) struct Shared {
     pub notices: Arc<Notices>,
     pub state_dir: PathBuf,
     reads_config_file: bool,
+    #[cfg(feature = "server")]
+    started: tokio::time::Instant,
     _stop_on_drop: DropGuard,
 }
 
@@ -91,13 +95,7 @@ impl Host {
     /// Finds an approval by its id.
     pub async fn approval(&self, approval_id: &str) -> Result<Approval> {
         let found = self.shared.engine.journal.approval(approval_id).await?;
-        found.filter(|approval| self.sees(&approval.submitted_by)).ok_or_else(|| {
-            Error::new(
-                ErrorCode::ApprovalNotFound,
-                format_args!("there is no approval {approval_id:?}"),
-                "`hostler approvals` lists the pending ones.",
-            )
-        })
+        found.filter(|approval| self.sees(&approval.submitted_by)).ok_or_else(|| Error::approval_not_found(approval_id))
     }
 
     /// The catalog as it is now. Runtimes on their first probe have no agents yet: see
@@ -161,12 +159,6 @@ impl Host {
     /// Whose view this is. See [`Approver::host_for`].
     pub fn caller(&self) -> &Identity {
         &self.caller
-    }
-
-    /// The same caller, with only a client's rights.
-    #[cfg(feature = "server")]
-    pub(crate) fn as_client(&self) -> Self {
-        Self { shared: self.shared.clone(), caller: Arc::new(Identity::new(&self.caller.name, Role::Client)) }
     }
 
     fn sees(&self, submitted_by: &str) -> bool {

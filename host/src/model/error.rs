@@ -36,6 +36,19 @@ impl Error {
         Self::new(ErrorCode::RunNotFound, format_args!("there is no run {run_id:?}"), hint)
     }
 
+    pub(crate) fn approval_not_found(approval_id: &str) -> Self {
+        let hint = "`hostler approvals` lists the pending ones. An approval's id is not its run's.";
+        Self::new(ErrorCode::ApprovalNotFound, format_args!("there is no approval {approval_id:?}"), hint)
+    }
+
+    pub(crate) fn grant_not_found(grant_id: &str) -> Self {
+        Self::new(
+            ErrorCode::NotFound,
+            format_args!("there is no grant {grant_id:?}"),
+            "`hostler grant list` lists them.",
+        )
+    }
+
     pub(crate) fn shutting_down() -> Self {
         Self::new(
             ErrorCode::ShuttingDown,

@@ -34,7 +34,11 @@ impl Event {
 
     /// Whether it is the run's last event.
     pub fn is_final(&self) -> bool {
-        matches!(self.kind(), "run_completed" | "run_failed" | "run_cancelled")
+        Self::is_final_kind(self.kind())
+    }
+
+    pub(crate) fn is_final_kind(kind: &str) -> bool {
+        matches!(kind, "run_completed" | "run_failed" | "run_cancelled")
     }
 
     /// The whole event, as one line of JSON.

@@ -15,6 +15,11 @@ pub enum Storage {
     Postgres(String),
 }
 
+impl Storage {
+    /// In the state directory.
+    pub(crate) const SQLITE_FILE: &str = "journal.db";
+}
+
 impl fmt::Debug for Storage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

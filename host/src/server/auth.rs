@@ -27,9 +27,6 @@ use crate::{Approver, Error, ErrorCode, Host, Identity, Result, Role, Token, dig
 /// How long a stream can outlive a token that another host revoked.
 const RECHECK: Duration = Duration::from_secs(30);
 
-/// How long after the start a listing waits for first probes. Its caller may not ask again for a long time.
-const START_UP: Duration = Duration::from_secs(2);
-
 /// The router's state.
 #[derive(Clone)]
 pub(super) struct Auth(Arc<Inner>);
@@ -40,15 +37,14 @@ struct Inner {
     first: [([u8; 32], Host); 2],
     revocations: watch::Sender<()>,
     sign_in: SignIn,
-    started: Instant,
 }
 
 impl Auth {
     pub(super) fn new(approver: Approver, tokens: &FirstTokens) -> Self {
         let first = [Role::Client, Role::Approver]
-            .map(|role| (Sha256::digest(tokens.secret(role)).into(), approver.host_for(first_identity(role))));
+            .map(|role| (Sha256::digest(tokens.secret(role)).into(), approver.host_for(FirstTokens::identity(role))));
         let sign_in = SignIn::new(tokens.secret(Role::Approver));
-        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()), sign_in, started: Instant::now() }))
+        Self(Arc::new(Inner { approver, first, revocations: watch::Sender::new(()), sign_in }))
     }
 
     pub(super) fn sign_in(&self) -> &SignIn {
@@ -58,8 +54,7 @@ impl Auth {
     /// What the host offers, which is all that it tells a caller with no token.
     pub(super) async fn capabilities(&self) -> Vec<Capability> {
         let [(_, host), _] = &self.0.first;
-        timeout_at(self.0.started + START_UP, host.ready()).await.ok();
-        host.catalog().capabilities()
+        host.capabilities_to_list().await
     }
 
     /// Only hashes are compared, so the time taken says nothing of a secret, not even its length.
@@ -70,7 +65,7 @@ impl Auth {
         }
         match self.0.sign_in.session(secret) {
             Some(Session { signer: None, ends }) => {
-                let host = self.0.approver.host_for(first_identity(Role::Approver));
+                let host = self.0.approver.host_for(FirstTokens::identity(Role::Approver));
                 Ok(Caller { host, revocable: None, ends: Some(ends) })
             }
             Some(Session { signer: Some(hash), ends }) => self.admit_named(hash, Some(ends)).await,
@@ -84,10 +79,6 @@ impl Auth {
         let revocable = Revocable { approver: self.0.approver.clone(), hash, revocations };
         Ok(Caller { host: self.0.approver.host_for(identity), revocable: Some(Box::new(revocable)), ends })
     }
-}
-
-pub(super) fn first_identity(role: Role) -> Identity {
-    Identity::new(role.as_str(), role)
 }
 
 /// The holder of any valid token.

@@ -1,14 +1,14 @@
 //! The two tokens that every server has, named `client` and `approver` after their roles.
 
 use std::{
-    env, fmt, fs,
+    fmt, fs,
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, ErrorCode, Host, Result, Role, secrets::random};
+use crate::{Error, ErrorCode, Host, Identity, Result, Role, environment, secrets::random};
 
 /// The secrets of the first two tokens. They are never equal.
 #[derive(Clone)]
@@ -21,8 +21,8 @@ impl FirstTokens {
     /// Takes each from the environment, else from its file in the state directory, which is made if
     /// it is missing. From then on the host masks them.
     pub(crate) fn establish(host: &Host) -> Result<Self> {
-        let tokens = Self::from_sources(&host.shared.state_dir, from_environment)?;
-        host.shared.engine.secrets.set("tokens", vec![tokens.client.clone(), tokens.approver.clone()]);
+        let tokens = Self::from_sources(host.state_dir(), from_environment)?;
+        host.redact_tokens(vec![tokens.client.clone(), tokens.approver.clone()]);
         Ok(tokens)
     }
 
@@ -30,6 +30,11 @@ impl FirstTokens {
     #[cfg(feature = "cli")]
     pub(crate) fn find(state_dir: &Path, role: Role) -> Result<Option<String>> {
         from_environment(role)?.map_or_else(|| read(&Self::file(state_dir, role)), |secret| Ok(Some(secret)))
+    }
+
+    /// Who holds a role's token.
+    pub(crate) fn identity(role: Role) -> Identity {
+        Identity::new(role.as_str(), role)
     }
 
     /// The environment variable that gives a role's token.
@@ -71,14 +76,9 @@ impl fmt::Debug for FirstTokens {
     }
 }
 
-/// A blank variable counts as unset, as compose files often leave them.
 fn from_environment(role: Role) -> Result<Option<String>> {
     let name = FirstTokens::variable(role);
-    let value = env::var_os(name).unwrap_or_default();
-    match value.to_string_lossy().trim() {
-        "" => Ok(None),
-        secret => checked(secret, name).map(Some),
-    }
+    environment::variable(name).map(|secret| checked(secret.trim(), name)).transpose()
 }
 
 fn read(file: &Path) -> Result<Option<String>> {

@@ -112,24 +112,24 @@ async fn status(caller: Reply<Caller>, id: Reply<Id>) -> Answer {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Verdict {
+struct SentDecision {
     approved: bool,
     reason: Option<String>,
     approval_id: Option<String>,
     r#continue: Option<bool>,
 }
 
-async fn approve(decider: Reply<Decider>, id: Reply<Id>, verdict: Reply<Object<Verdict>>) -> Answer {
-    let (decider, Id(run_id), Object(verdict)) = (decider?, id?, verdict?);
+async fn approve(decider: Reply<Decider>, id: Reply<Id>, sent: Reply<Object<SentDecision>>) -> Answer {
+    let (decider, Id(run_id), Object(sent)) = (decider?, id?, sent?);
     let host = decider.approver().host_for(Identity::new(&decider.name, Role::Approver));
-    let approval_id = question(&host, &run_id, verdict.approval_id).await?;
-    let continue_run = verdict.r#continue.unwrap_or(false);
-    let decision = Decision { approved: verdict.approved, reason: verdict.reason, continue_run };
+    let approval_id = question(&host, &run_id, sent.approval_id).await?;
+    let continue_run = sent.r#continue.unwrap_or(false);
+    let decision = Decision { approved: sent.approved, reason: sent.reason, continue_run };
     decider.approver().decide(&approval_id, decision, &decider.name).await?;
     Ok(Json(json!({ "ok": true })))
 }
 
-/// The approval that a verdict is for. With no id it is the run's first, so that a verdict which is
+/// The approval that a decision is for. With no id it is the run's first, so that a decision which is
 /// sent twice cannot answer the next question.
 async fn question(host: &Host, run_id: &str, approval_id: Option<String>) -> crate::Result<String> {
     host.run(run_id).await?;

@@ -3,6 +3,7 @@
 mod a2a;
 mod api;
 mod auth;
+pub(crate) mod bodies;
 mod connections;
 mod console;
 mod extract;
@@ -29,7 +30,7 @@ impl Approver {
     /// It accepts the [named tokens](Self::create_token), and the two from `HOSTLER_TOKEN` and
     /// `HOSTLER_APPROVER_TOKEN`. Where one of those is unset, it is kept in the state directory.
     pub async fn serve(&self, listener: TcpListener) -> Result<()> {
-        let host = self.host_for(auth::first_identity(Role::Approver));
+        let host = self.host_for(FirstTokens::identity(Role::Approver));
         let tokens = FirstTokens::establish(&host)?;
         serve(listener, router(self.clone(), &tokens), &host).await;
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use hostler::{ErrorCode, Host, Storage};
 use hostler_tests::{Scratch, Server, Value, eventually, is_alive, json};
 
 use super::{agent_ids, announced, completed, fake, finding, gateway::Gateway};
@@ -178,4 +179,17 @@ async fn an_approval_is_not_spent_on_an_entry_that_is_being_replaced() {
     server.approver.approve(&second).await;
     assert_eq!(server.client.finished(&run).await["status"], "completed");
     assert_eq!((old.script().runs.len(), new.script().runs.len()), (0, 1));
+}
+
+#[tokio::test]
+async fn a_host_that_reads_a_file_takes_no_config_as_a_value() {
+    let dir = Scratch::with_config(json!([]));
+    let builder = Host::builder().dir(dir.path()).env([("", ""); 0]).storage(Storage::Memory);
+    let (host, approver) = builder.start_with_approver().await.unwrap();
+    let refusal = approver.set_config(json!([{ "id": "value", "type": "fake" }])).await.unwrap_err();
+    assert_eq!(refusal.code, ErrorCode::InvalidRequest);
+
+    dir.config(json!([{ "id": "file", "type": "fake" }]));
+    host.reload().await;
+    assert_eq!(host.runtimes().runtimes[0].id, "file");
 }

@@ -64,6 +64,8 @@ async fn a_repeated_key_gives_the_same_run_and_labels_find_it() {
         assert_eq!(json_of(dir, &args).await, first);
         json_of(dir, &["run", "-c", "echo", "other"]).await;
         assert_eq!(json_of(dir, &["runs", "--label", "ticket=a:1"]).await["runs"], json!([first]));
+        json_of(dir, &["run", "-c", "echo", "--label", "ticket=b:2", "not meant"]).await;
+        assert_has(&dir.hostler(["runs", "--label", "ticket:b=2"]).run().await.exits(2).stderr, &["with a colon"]);
 
         let conflict = dir.hostler(["run", "--json", "-c", "echo", "--idempotency-key", "k1", "twice"]).run().await;
         assert_eq!(conflict.exits(2).json()["error"]["code"], "idempotency_conflict");

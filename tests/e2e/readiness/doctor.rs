@@ -7,7 +7,7 @@ use axum::{
     routing::get,
 };
 use hostler::{
-    Host,
+    ErrorCode, Host, Identity, Role, Storage,
     readiness::{Depth, ReadinessStatus},
 };
 use hostler_tests::{Scratch, Server, Value, eventually, is_alive, json};
@@ -373,4 +373,23 @@ async fn the_library_examines_a_set_up_with_no_host() {
     let builder = Host::builder().dir(dir.path()).env([("", ""); 0]).config(json!([fake("r", json!({}))]));
     let report = tokio::spawn(async move { builder.doctor(Depth::Probe).await }).await.unwrap().unwrap();
     assert_eq!((report.deployable, report.runtimes[0].status), (true, ReadinessStatus::Ready));
+}
+
+#[tokio::test]
+async fn the_library_starts_no_check_for_a_client() {
+    let builder = Host::builder().env([("", ""); 0]).config(json!([])).storage(Storage::Memory);
+    let (_, approver) = builder.start_with_approver().await.unwrap();
+    let client = approver.host_for(Identity::new("planner", Role::Client));
+    assert_eq!(client.doctor(Depth::Probe).await.unwrap_err().code, ErrorCode::Forbidden);
+    assert!(!client.doctor(Depth::Passive).await.unwrap().probed);
+}
+
+#[tokio::test]
+async fn a_look_leaves_an_empty_state_directory_empty() {
+    let dir = Scratch::with_config(json!([fake("r", json!({}))]));
+    std::fs::create_dir(dir.join(".hostler")).unwrap();
+    for command in ["doctor", "runs", "agents"] {
+        dir.hostler([command]).run().await.success();
+        assert_eq!(std::fs::read_dir(dir.join(".hostler")).unwrap().count(), 0, "{command}");
+    }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use crate::{http_client::is_loopback, model::new_id};
+use crate::model::new_id;
 
 const FOLDER: &str = "servers";
 const MOST_BYTES: u64 = 64 << 10;
@@ -44,7 +44,7 @@ impl Address {
 
     /// Whether `url` names this server as `localhost`, which may also resolve to an address that it does not hold.
     pub(super) fn is_meant_by(&self, url: &Url) -> bool {
-        let is_localhost = url.scheme() == "http" && url.domain().is_some() && is_loopback(url);
+        let is_localhost = url.scheme() == "http" && url.domain() == Some("localhost");
         is_localhost && self.dialable().ip().is_loopback() && url.port_or_known_default() == Some(self.socket.port())
     }
 

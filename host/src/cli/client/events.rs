@@ -10,7 +10,10 @@ use sse_stream::{Sse, SseByteStream};
 use tokio::time::sleep;
 
 use super::{Call, Client};
-use crate::cli::{Failure, Result};
+use crate::{
+    Event,
+    cli::{Failure, Result},
+};
 
 /// Long enough for a server to be restarted.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,7 +33,7 @@ pub(crate) struct Received {
 
 impl Received {
     pub(crate) fn is_final(&self) -> bool {
-        matches!(self.kind.as_str(), "run_completed" | "run_failed" | "run_cancelled")
+        Event::is_final_kind(&self.kind)
     }
 
     /// A field, or nothing if it is not text.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::{Client, Purpose};
 use crate::{
-    ApprovalPage, Error, ErrorCode, Grant, RunPage,
+    ApprovalPage, Error, Grant, RunPage,
     cli::{Failure, Result, terminal::format::short_id},
 };
 
@@ -23,20 +23,14 @@ impl Client {
         let call = self.get("/v1/approvals").query("all", true).query("id", checked(part)?).query("limit", MOST_LISTED);
         let page = call.purpose(Purpose::Decide).send::<ApprovalPage>().await?.value;
         let ids = page.approvals.into_iter().map(|approval| approval.approval_id).collect();
-        only(ids, page.next_cursor.is_some(), "approval", part)?.ok_or_else(|| {
-            let hint = "`hostler approvals` lists the pending ones. An approval's id is not its run's.";
-            Error::new(ErrorCode::ApprovalNotFound, format_args!("there is no approval {part:?}"), hint).into()
-        })
+        only(ids, page.next_cursor.is_some(), "approval", part)?.ok_or_else(|| Error::approval_not_found(part).into())
     }
 }
 
 pub(crate) fn grant_id(grants: Vec<Grant>, part: &str) -> Result<String> {
     let part = checked(part)?;
     let ids = grants.into_iter().map(|grant| grant.grant_id).filter(|id| id.starts_with(part) || id.ends_with(part));
-    only(ids.take(MOST_LISTED).collect(), false, "grant", part)?.ok_or_else(|| {
-        let message = format_args!("there is no grant {part:?}");
-        Error::new(ErrorCode::NotFound, message, "`hostler grant list` lists them.").into()
-    })
+    only(ids.take(MOST_LISTED).collect(), false, "grant", part)?.ok_or_else(|| Error::grant_not_found(part).into())
 }
 
 /// An unset shell variable must not pick the only run that there is.

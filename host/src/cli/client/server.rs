@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     ErrorCode, Identity, Role,
-    cli::{Failure, Result, context::variable},
+    cli::{Failure, Result},
+    environment::variable,
     http_client,
     server::FirstTokens,
 };

@@ -3,6 +3,8 @@
 
 use std::fmt::Write;
 
+use crate::text::changes_direction;
+
 /// Text for a part of one line.
 pub(crate) fn line(text: &str) -> String {
     replace(text, |c, _| is_unsafe(c), as_rust)
@@ -20,10 +22,8 @@ pub(crate) fn json(json: &str) -> String {
 }
 
 fn is_unsafe(c: char) -> bool {
-    let changes_direction =
-        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_invisible = matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') || changes_direction || is_invisible
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') || changes_direction(c) || is_invisible
 }
 
 fn replace(text: &str, is_replaced: impl Fn(char, &str) -> bool, write: fn(char, &mut String)) -> String {

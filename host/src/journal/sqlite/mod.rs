@@ -44,7 +44,7 @@ impl Sqlite {
         let opening = spawn_blocking(move || {
             let failed = |error: &dyn Display| crate::Error::from(Unavailable::because(error));
             let host_id = new_id();
-            let path = state_dir.as_ref().map(|dir| dir.join("journal.db"));
+            let path = state_dir.as_ref().map(|dir| dir.join(crate::Storage::SQLITE_FILE));
             let connection = open::writer(path.as_deref())?;
             let presence =
                 state_dir.map(|dir| Presence::announce(&dir, &host_id)).transpose().map_err(|e| failed(&e))?;

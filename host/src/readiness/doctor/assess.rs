@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Finding, Severity, Timestamp,
     readiness::{SCHEMA_VERSION, seen::Seen},
+    text::counted,
 };
 
 pub(super) fn assess(evidence: &Evidence<'_>) -> DoctorReport {
@@ -80,11 +81,10 @@ fn of_config(runtimes: usize, findings: &[Finding]) -> DoctorCheck {
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
     // A runtime that is down has a check of its own.
     let warnings = findings.iter().filter(|finding| finding.id != "runtime_unavailable").count() - errors;
-    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     if errors > 0 {
-        subject.failing("error_findings", counted(errors, "error"), "See the findings.")
+        subject.failing("error_findings", counted(errors as u64, "error"), "See the findings.")
     } else if warnings > 0 {
-        subject.warning("warning_findings", counted(warnings, "warning"), "See the findings.")
+        subject.warning("warning_findings", counted(warnings as u64, "warning"), "See the findings.")
     } else if runtimes == 0 {
         subject.warning("no_runtimes", "it has no runtimes", "Run `hostler init`, or check --dir.")
     } else {

@@ -1,10 +1,8 @@
 use axum::Json;
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::{
-    AgentList, PluginInfo, RuntimeList,
-    server::{auth::Caller, openapi::Route},
+    AgentList, RuntimeList,
+    server::{auth::Caller, bodies::PluginList, openapi::Route},
 };
 
 pub(super) fn routes() -> Vec<Route> {
@@ -21,11 +19,6 @@ async fn agents(caller: Caller) -> Json<AgentList> {
 
 async fn runtimes(caller: Caller) -> Json<RuntimeList> {
     Json(caller.host.runtimes())
-}
-
-#[derive(Serialize, JsonSchema)]
-struct PluginList {
-    plugins: Vec<PluginInfo>,
 }
 
 async fn plugins(caller: Caller) -> Json<PluginList> {

@@ -1,12 +1,11 @@
 use axum::Json;
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::{
     ErrorCode::RunNotFound,
     Grant, GrantRequest,
     server::{
         auth::Decider,
+        bodies::GrantList,
         extract::{Id, Object},
         openapi::Route,
         reply::{Created, Reply},
@@ -19,12 +18,6 @@ pub(super) fn routes() -> Vec<Route> {
         Route::post("/v1/grants", "createGrant", "Makes a standing grant", create).fails_with(&[RunNotFound]),
         Route::delete("/v1/grants/{id}", "revokeGrant", "Revokes a grant", revoke),
     ]
-}
-
-#[derive(Serialize, JsonSchema)]
-struct GrantList {
-    /// Oldest first.
-    grants: Vec<Grant>,
 }
 
 async fn list(decider: Decider) -> Reply<Json<GrantList>> {

@@ -1,11 +1,12 @@
 use axum::Json;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::{
     Identity, Role, Token,
     server::{
         auth::{Caller, Decider},
+        bodies::{NewToken, TokenList},
         extract::{Id, Object},
         openapi::Route,
         reply::{Created, Reply},
@@ -25,12 +26,6 @@ async fn whoami(caller: Caller) -> Json<Identity> {
     Json(caller.host.caller().clone())
 }
 
-#[derive(Serialize, JsonSchema)]
-struct TokenList {
-    /// Sorted by name.
-    tokens: Vec<Token>,
-}
-
 async fn list(decider: Decider) -> Reply<Json<TokenList>> {
     Ok(Json(TokenList { tokens: decider.approver().tokens().await? }))
 }
@@ -42,14 +37,6 @@ struct TokenRequest {
     name: String,
     /// What it allows.
     role: Role,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct NewToken {
-    #[serde(flatten)]
-    token: Token,
-    /// What goes after `Bearer`. It cannot be had again.
-    secret: String,
 }
 
 async fn create(decider: Decider, Object(request): Object<TokenRequest>) -> Reply<Created<NewToken>> {

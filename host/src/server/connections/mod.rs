@@ -38,7 +38,7 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, host: &Host) {
     let descriptors = descriptors.unwrap_or(usize::MAX);
     // The rest are for the journal and the workers.
     let places = descriptors - (descriptors / 4).min(1024);
-    serve_until(listener, router, places, host.shared.engine.stopped()).await;
+    serve_until(listener, router, places, host.stopped()).await;
 }
 
 async fn serve_until(listener: TcpListener, router: Router, places: usize, stopped: impl Future) {

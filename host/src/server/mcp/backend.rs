@@ -8,13 +8,9 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use rmcp::model::Tool;
-use tokio::time::{Instant, timeout_at};
 
 use super::{Problem, tools};
 use crate::{Change, Event, Host, Run, RunRequest};
-
-/// How long after its start a host's list waits for first probes, since many clients list only once.
-const START_UP: Duration = Duration::from_secs(2);
 
 #[async_trait]
 pub(crate) trait Backend: Send + Sync + 'static {
@@ -38,13 +34,12 @@ pub(crate) trait Backend: Send + Sync + 'static {
 #[derive(Clone)]
 pub(crate) struct Local {
     host: Host,
-    started: Instant,
 }
 
 impl Local {
     /// A model holds the other end, so even an approver's token gets only a client's rights.
-    pub(crate) fn new(host: &Host, started: Instant) -> Self {
-        Self { host: host.as_client(), started }
+    pub(crate) fn new(host: &Host) -> Self {
+        Self { host: host.as_client() }
     }
 
     pub(super) fn tools_now(&self) -> Vec<Tool> {
@@ -55,8 +50,7 @@ impl Local {
 #[async_trait]
 impl Backend for Local {
     async fn tools(&self) -> Result<Vec<Tool>, Problem> {
-        timeout_at(self.started + START_UP, self.host.ready()).await.ok();
-        Ok(self.tools_now())
+        Ok(tools::of(&self.host.capabilities_to_list().await))
     }
 
     fn catalog_changes(&self) -> BoxStream<'static, ()> {

@@ -16,14 +16,12 @@ use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
 };
 use serde::Deserialize;
-use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::{Door, Local, fingerprint};
 use crate::{
-    Error, ErrorCode, Result,
-    http_client::is_loopback,
+    Error, ErrorCode, Result, loopback,
     server::{
         auth::{Auth, Caller},
         extract::read_body,
@@ -49,7 +47,6 @@ struct Endpoint {
     /// Held from counting the sessions to adding one.
     opening: tokio::sync::Mutex<()>,
     config: StreamableHttpServerConfig,
-    started: Instant,
     _end_sessions: DropGuard,
 }
 
@@ -67,7 +64,7 @@ impl Endpoint {
         // Clients of the revisions before 2025-11-25 fail on an event with no data.
         let config = config.with_sse_retry(None);
         let (sessions, opening) = Default::default();
-        Self { sessions, opening, config, started: Instant::now(), _end_sessions: end.drop_guard() }
+        Self { sessions, opening, config, _end_sessions: end.drop_guard() }
     }
 
     async fn serve(&self, caller: Caller, request: Request) -> Reply<Response> {
@@ -85,7 +82,7 @@ impl Endpoint {
             return Err(Error::new(ErrorCode::QueueFull, message, hint).into());
         }
 
-        let backend = Local::new(&caller.host, self.started);
+        let backend = Local::new(&caller.host);
         // Taken before the subscription is acknowledged, so that no change after that is missed.
         let listed = (method == "subscriptions/listen").then(|| fingerprint(&backend.tools_now()));
         let door = move || {
@@ -114,13 +111,13 @@ impl Endpoint {
 
 /// Ends a stream when its token is revoked or the host stops.
 fn while_welcome(caller: Caller, body: Body) -> Body {
-    let stopped = caller.host.shared.engine.stopped();
+    let stopped = caller.host.stopped();
     Body::from_stream(body.into_data_stream().take_until(stopped).take_until(caller.revoked()))
 }
 
 /// The protocol has servers turn away web pages. Desktop clients send an origin of another scheme, or none.
 fn check_origin(headers: &HeaderMap) -> Result<()> {
-    let is_welcome = |origin: Url| !matches!(origin.scheme(), "http" | "https") || is_loopback(&origin);
+    let is_welcome = |origin: Url| !matches!(origin.scheme(), "http" | "https") || loopback::is_certain(&origin);
     let mut origins = headers.get_all(ORIGIN).iter().map(|origin| Url::parse(origin.to_str().ok()?).ok());
     if origins.all(|origin| origin.is_some_and(is_welcome)) {
         return Ok(());

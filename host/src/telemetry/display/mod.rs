@@ -9,7 +9,7 @@ mod tests;
 use serde_json::{Value, json};
 
 pub(crate) use self::activity::Activities;
-use crate::Event;
+use crate::{Event, text::changes_direction};
 
 impl Event {
     /// What of it is safe to show anyone: `type`, `runId`, `ts`, `seq`, a tool call's `activity`,
@@ -31,11 +31,7 @@ impl Event {
 
 /// On one line, with nothing that a terminal would act on or that could reorder the text around it.
 fn one_line(text: &str) -> String {
-    let is_unseen = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.split(|c: char| c.is_whitespace() || is_unseen(c))
+    text.split(|c: char| c.is_whitespace() || c.is_control() || changes_direction(c))
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join(" ")

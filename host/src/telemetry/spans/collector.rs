@@ -18,8 +18,7 @@ use opentelemetry_sdk::{
 use parking_lot::Mutex;
 use url::Url;
 
-use super::setting;
-use crate::{http_client, notices::Notices};
+use crate::{environment::variable, http_client, notices::Notices};
 
 /// While exports fail, one run in this time is still exported, to find out when they work again.
 const RESPITE: Duration = Duration::from_secs(5);
@@ -34,8 +33,8 @@ impl Collector {
     /// Blocks while it sets up its client. It contacts nothing.
     pub(super) fn connect(endpoint: &str, health: Arc<Health>) -> Result<Self, String> {
         let for_traces = |name| {
-            setting(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
-                .or_else(|| setting(&format!("OTEL_EXPORTER_OTLP_{name}")))
+            variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
+                .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
         };
         if for_traces("PROTOCOL").is_some_and(|protocol| protocol.trim() != "http/protobuf") {
             return Err("the only OTLP protocol is http/protobuf, which collectors serve on port 4318".to_owned());

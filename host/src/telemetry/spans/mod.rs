@@ -8,7 +8,7 @@ mod collector;
 mod tests;
 mod tree;
 
-use std::{env, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use opentelemetry::{
     Context, SpanId, TraceFlags, TraceId,
@@ -26,7 +26,7 @@ use self::{
     collector::{Collector, Health},
     tree::{Options, Tree},
 };
-use crate::{Run, journal::Journal, notices::Notices};
+use crate::{Run, environment::variable, journal::Journal, notices::Notices};
 
 const MOST_RUNS_UNSENT: usize = 1024;
 /// A long run's spans wait for the collector after this many, or they would overflow the SDK's queue.
@@ -54,8 +54,8 @@ impl Exporter {
     /// `None`, with nothing set up, unless the standard variables name a collector.
     pub(super) async fn from_environment(journal: &Arc<dyn Journal>, notices: &Arc<Notices>) -> Option<Self> {
         let endpoint =
-            setting("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(|| setting("OTEL_EXPORTER_OTLP_ENDPOINT"))?;
-        if is_on("OTEL_SDK_DISABLED") || setting("OTEL_TRACES_EXPORTER").is_some_and(|names| !names.contains("otlp")) {
+            variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or_else(|| variable("OTEL_EXPORTER_OTLP_ENDPOINT"))?;
+        if is_on("OTEL_SDK_DISABLED") || variable("OTEL_TRACES_EXPORTER").is_some_and(|names| !names.contains("otlp")) {
             return None;
         }
         let health = Arc::new(Health::new(notices.clone()));
@@ -167,10 +167,6 @@ fn remote_span(traceparent: &str) -> Option<SpanContext> {
     Some(SpanContext::new(trace_id, span_id, flags, true, TraceState::NONE)).filter(SpanContext::is_valid)
 }
 
-fn setting(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
 fn is_on(name: &str) -> bool {
-    setting(name).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+    variable(name).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }

@@ -1,0 +1,39 @@
+//! What the HTTP doors need of a host, beyond its public methods.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use hostler_provider_api::Capability;
+use tokio::time::timeout_at;
+
+use super::Host;
+use crate::{Identity, Role};
+
+/// How long after a host's start a listing waits for first probes.
+const START_UP: Duration = Duration::from_secs(2);
+
+impl Host {
+    /// The same caller, with only a client's rights.
+    pub(crate) fn as_client(&self) -> Self {
+        Self { shared: self.shared.clone(), caller: Arc::new(Identity::new(&self.caller.name, Role::Client)) }
+    }
+
+    /// The catalog's capabilities, for a client that may ask only once.
+    pub(crate) async fn capabilities_to_list(&self) -> Vec<Capability> {
+        timeout_at(self.shared.started + START_UP, self.ready()).await.ok();
+        self.catalog().capabilities()
+    }
+
+    pub(crate) fn state_dir(&self) -> &Path {
+        &self.shared.state_dir
+    }
+
+    /// Keeps a server's own tokens out of every reply, event and log.
+    pub(crate) fn redact_tokens(&self, tokens: Vec<String>) {
+        self.shared.engine.secrets.set("tokens", tokens);
+    }
+
+    /// Returns once the host has shut down.
+    pub(crate) fn stopped(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.shared.engine.stopped()
+    }
+}
