@@ -12,4 +12,5 @@ mod postgres;
 mod programs;
 mod readiness;
 mod runs;
+mod shape;
 mod transfer;
