@@ -52,8 +52,7 @@ impl Suite {
         self.run_with(|entry| async { definition.create(entry) }).await
     }
 
-    /// Checks whatever `create` makes, as the host does for a plugin file.
-    #[doc(hidden)]
+    /// Checks whatever `create` makes, such as instances of a built plugin file.
     pub async fn run_with<F>(&self, create: impl Fn(Entry) -> F) -> Report
     where
         F: Future<Output = Result<Arc<dyn RuntimeProvider>>>,
