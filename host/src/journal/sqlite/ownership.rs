@@ -19,6 +19,18 @@ const WITHIN_REACH: &str = "(owner = ?1 OR owner IS NULL AND (
     EXISTS (SELECT 1 FROM served WHERE served.runtime_id = runs.runtime_id AND host_id = ?1)
     OR NOT EXISTS (SELECT 1 FROM served WHERE served.runtime_id = runs.runtime_id)))";
 
+macro_rules! update_sql {
+    ($placement:literal) => {
+        concat!(
+            "UPDATE runs SET version = ?2, owner = ?3, status = ?5, finished_at = ?6, fingerprint = ?7,
+                 shared_slot = ?8, progress = ?9, run = coalesce(?10, run),
+                 due_at = iif(?6 IS NULL, coalesce(due_at, ?4), NULL), session_id = iif(?6 IS NULL, session_id, NULL) ",
+            $placement,
+            " id = ?1 AND version = ?2 - 1"
+        )
+    };
+}
+
 pub(super) fn commit(db: &Connection, host_id: &str, commit: &Commit) -> Result<Committed> {
     if lacks_shared_slot(db, commit)? {
         return Ok(Committed::NoSlot);
@@ -94,29 +106,26 @@ fn insert(db: &Connection, host_id: &str, commit: &Commit, creation: &Creation) 
 }
 
 fn update(db: &Connection, host_id: &str, commit: &Commit) -> Result<bool> {
+    // SQLite rewrites the index of each column that is set, changed or not, and a run seldom moves.
+    const IN_PLACE: &str = update_sql!("WHERE agent = ?11 AND runtime_id = ?12 AND");
+    const MOVED: &str = update_sql!(", agent = ?11, runtime_id = ?12 WHERE");
+
     let holding = Holding::after(commit, host_id);
-    db.run(
-        "UPDATE runs SET version = ?2, owner = ?3, status = ?5, finished_at = ?6, fingerprint = ?7, shared_slot = ?8,
-             progress = ?9, run = coalesce(?10, run),
-             due_at = iif(?6 IS NULL, coalesce(due_at, ?4), NULL),
-             session_id = iif(?6 IS NULL, session_id, NULL),
-             agent = ?11, runtime_id = ?12
-         WHERE id = ?1 AND version = ?2 - 1",
-        params![
-            commit.run_id,
-            commit.version,
-            holding.owner,
-            holding.due_at,
-            commit.status.as_str(),
-            commit.finished_at.map(Timestamp::millis),
-            holding.fingerprint,
-            holding.shared_slot,
-            commit.progress,
-            commit.run,
-            commit.agent,
-            commit.runtime_id,
-        ],
-    )
+    let params = params![
+        commit.run_id,
+        commit.version,
+        holding.owner,
+        holding.due_at,
+        commit.status.as_str(),
+        commit.finished_at.map(Timestamp::millis),
+        holding.fingerprint,
+        holding.shared_slot,
+        commit.progress,
+        commit.run,
+        commit.agent,
+        commit.runtime_id,
+    ];
+    Ok(db.run(IN_PLACE, params)? || db.run(MOVED, params)?)
 }
 
 fn why_not(db: &Connection, commit: &Commit) -> Result<Committed> {

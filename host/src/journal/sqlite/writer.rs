@@ -1,14 +1,23 @@
-//! The one thread that writes. Whatever queued up during a commit shares the next.
+//! The one thread that writes, and the task that hands it writes in groups.
+//!
+//! Whatever queued up during a commit shares the next. Waking another thread costs more than most
+//! writes do, so a group crosses to the thread whole, and its outcome comes back whole.
 
 use std::{
+    iter, mem,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
 };
 
-use rusqlite::{Connection, TransactionBehavior};
-use tokio::sync::{Semaphore, broadcast, oneshot};
+use rusqlite::Connection;
+use tokio::{
+    sync::{broadcast, mpsc as queue, oneshot},
+    task::yield_now,
+};
+use tokio_util::sync::CancellationToken;
 
+use super::Statements;
 use crate::journal::{Result, Signal, Unavailable};
 
 const LARGEST_GROUP: usize = 512;
@@ -40,23 +49,29 @@ impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Writ
     }
 }
 
-enum Order {
-    Write(Box<dyn Job>),
-    /// The sender is dropped once the file is closed.
-    Close(oneshot::Sender<()>),
-}
+type Group = Vec<Box<dyn Job>>;
+
+/// A group to commit, and the way back for it.
+type Order = (Group, oneshot::Sender<(Group, Result<()>)>);
 
 pub(super) struct Writer {
-    orders: mpsc::Sender<Order>,
-    /// Bounds `orders`, and is fair, so writes are applied in the order that they were asked for.
-    room: Semaphore,
+    /// It is fair, so writes are applied in the order that they were asked for.
+    jobs: queue::Sender<Box<dyn Job>>,
+    closing: CancellationToken,
+    closed: CancellationToken,
 }
 
 impl Writer {
     pub(super) fn start(connection: Connection, signals: broadcast::Sender<Signal>) -> std::io::Result<Self> {
-        let (orders, queue) = mpsc::channel();
-        thread::Builder::new().name("hostler-journal".to_owned()).spawn(move || serve(connection, &queue, &signals))?;
-        Ok(Self { orders, room: Semaphore::new(LONGEST_QUEUE) })
+        let ((jobs, queued), (orders, ordered)) = (queue::channel(LONGEST_QUEUE), mpsc::channel());
+        let writer = Self { jobs, closing: CancellationToken::new(), closed: CancellationToken::new() };
+        let closed = writer.closed.clone().drop_guard();
+        thread::Builder::new().name("hostler-journal".to_owned()).spawn(move || {
+            serve(connection, &ordered, &signals);
+            drop(closed);
+        })?;
+        tokio::spawn(gather(queued, orders, writer.closing.clone()));
+        Ok(writer)
     }
 
     /// Does `work` in a transaction, and returns once that is synced. An error fails every write in
@@ -65,40 +80,41 @@ impl Writer {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _place = self.room.acquire().await.map_err(|_| Unavailable::stopped())?;
         let (reply, value) = oneshot::channel();
-        self.orders
-            .send(Order::Write(Box::new(Write { work: Some(work), value: None, reply })))
-            .map_err(|_| Unavailable::stopped())?;
+        let job = Box::new(Write { work: Some(work), value: None, reply });
+        self.jobs.send(job).await.map_err(|_| Unavailable::stopped())?;
         value.await.map_err(|_| Unavailable::stopped())?
     }
 
+    /// Returns once the file is closed.
     pub(super) async fn close(&self) {
-        let (closing, closed) = oneshot::channel();
-        self.orders.send(Order::Close(closing)).ok();
-        closed.await.ok();
+        self.closing.cancel();
+        self.closed.cancelled().await;
     }
 }
 
-fn serve(mut connection: Connection, queue: &mpsc::Receiver<Order>, signals: &broadcast::Sender<Signal>) {
+async fn gather(mut queued: queue::Receiver<Box<dyn Job>>, orders: mpsc::Sender<Order>, closing: CancellationToken) {
+    while let Some(Some(first)) = closing.run_until_cancelled(queued.recv()).await {
+        // The tasks that are ready to run may have writes too.
+        yield_now().await;
+        let group = iter::once(first).chain(iter::from_fn(|| queued.try_recv().ok())).take(LARGEST_GROUP).collect();
+        let (way_back, outcome) = oneshot::channel();
+        orders.send((group, way_back)).ok();
+        let Ok((group, committed)) = outcome.await else { return };
+        group.into_iter().for_each(|job| job.finish(&committed));
+    }
+}
+
+fn serve(connection: Connection, orders: &mpsc::Receiver<Order>, signals: &broadcast::Sender<Signal>) {
     let mut foreign = ForeignWrites::new(&connection);
-    let mut group = Vec::new();
-    let mut closing = None;
-    while closing.is_none() {
-        let first = match queue.recv_timeout(FOREIGN_POLL) {
-            Ok(order) => Some(order),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => break,
-        };
-        for order in first.into_iter().chain(queue.try_iter()).take(LARGEST_GROUP) {
-            match order {
-                Order::Write(job) => group.push(job),
-                Order::Close(waiting) => closing = Some(waiting),
+    loop {
+        match orders.recv_timeout(FOREIGN_POLL) {
+            Ok((mut group, way_back)) => {
+                let committed = commit(&connection, &mut group).map_err(Unavailable::because);
+                way_back.send((group, committed)).ok();
             }
-        }
-        if !group.is_empty() {
-            let committed = commit(&mut connection, &mut group).map_err(Unavailable::because);
-            group.drain(..).for_each(|job| job.finish(&committed));
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
         }
         if foreign.happened(&connection) {
             signals.send(Signal::Anything).ok();
@@ -107,14 +123,18 @@ fn serve(mut connection: Connection, queue: &mpsc::Receiver<Order>, signals: &br
     // Erased secrets linger in the log's old frames until it is emptied.
     connection.busy_timeout(Duration::from_secs(1)).ok();
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
-    drop(connection);
-    drop(closing);
 }
 
-fn commit(connection: &mut Connection, group: &mut [Box<dyn Job>]) -> rusqlite::Result<()> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    group.iter_mut().try_for_each(|job| job.apply(&transaction))?;
-    transaction.commit()
+fn commit(db: &Connection, group: &mut Group) -> rusqlite::Result<()> {
+    let committed = db.run("BEGIN IMMEDIATE", []).and_then(|_| {
+        group.iter_mut().try_for_each(|job| job.apply(db))?;
+        db.run("COMMIT", [])
+    });
+    // Some errors, such as a full disk, have rolled it back already.
+    if !db.is_autocommit() {
+        db.run("ROLLBACK", []).ok();
+    }
+    committed.map(drop)
 }
 
 /// SQLite counts the commits of other connections.
@@ -130,6 +150,6 @@ impl ForeignWrites {
     }
 
     fn happened(&mut self, connection: &Connection) -> bool {
-        self.looked_at.elapsed() >= FOREIGN_POLL && std::mem::replace(self, Self::new(connection)).count != self.count
+        self.looked_at.elapsed() >= FOREIGN_POLL && mem::replace(self, Self::new(connection)).count != self.count
     }
 }
