@@ -1,4 +1,4 @@
-use std::pin::Pin;
+use std::{fmt, pin::Pin};
 
 use futures_util::Stream;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
@@ -85,13 +85,31 @@ impl Event {
 
 impl<'de> Deserialize<'de> for Event {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut fields = Map::deserialize(deserializer)?;
-        let Some(kind) = fields.get("type").and_then(Value::as_str).map(EventKind::from) else {
-            return Err(de::Error::custom("an event needs a \"type\" that is a string"));
-        };
-        let checkpoint = fields.get_mut(CHECKPOINT_KEY).map(Value::take);
-        fields.retain(|key, _| !is_reserved(key));
-        Ok(Self { kind, fields, checkpoint })
+        deserializer.deserialize_map(EventVisitor)
+    }
+}
+
+/// Every event is read by the host, so this does not build a map only to take it apart.
+struct EventVisitor;
+
+impl<'de> de::Visitor<'de> for EventVisitor {
+    type Value = Event;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an event")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Event, A::Error> {
+        let (mut kind, mut fields, mut checkpoint) = (None, Map::new(), None);
+        while let Some((key, value)) = map.next_entry::<String, Value>()? {
+            match key.as_str() {
+                "type" => kind = value.as_str().map(EventKind::from),
+                CHECKPOINT_KEY => checkpoint = Some(value),
+                _ => drop(fields.insert(key, value)),
+            }
+        }
+        let kind = kind.ok_or_else(|| de::Error::custom("an event needs a \"type\" that is a string"))?;
+        Ok(Event { kind, fields, checkpoint })
     }
 }
 

@@ -1,6 +1,11 @@
 //! Turns calls over the ABI into calls of a [`RuntimeProvider`], on the provider's own thread.
 
-use std::{mem, panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    thread,
+};
 
 use abi_stable::{
     sabi_trait::TD_Opaque,
@@ -19,7 +24,7 @@ use super::{
     Executor,
     wire::{self, Approve, OfRun},
 };
-use crate::{Definition, Error, Result, RuntimeProvider};
+use crate::{Definition, Error, EventStream, Result, RuntimeProvider};
 
 /// Empty until the constructor returns, and again after `shutdown`.
 type Slot = Mutex<Option<Arc<dyn RuntimeProvider>>>;
@@ -34,12 +39,12 @@ impl Instance {
         let instance = Self { executor, slot: Arc::default() };
         let slot = instance.slot.clone();
         instance.executor.handle.spawn(async move {
-            let construct = async {
+            let construct = || {
                 let provider = definition.create(wire::params(&entry)?)?;
                 *slot.lock() = Some(provider);
                 reply(&sink, ())
             };
-            report(&sink, construct).await;
+            report(&sink, catch_unwind(AssertUnwindSafe(construct)));
         });
         instance
     }
@@ -51,7 +56,9 @@ impl Endpoint for Instance {
         let (slot, resumed) = (self.slot.clone(), Arc::new(Notify::new()));
         let task = self.executor.handle.spawn({
             let resumed = resumed.clone();
-            async move { report(&sink, dispatch(&slot, &method, params, &sink, &resumed)).await }
+            async move {
+                report(&sink, AssertUnwindSafe(answer(&slot, method, params, &sink, &resumed)).catch_unwind().await);
+            }
         });
         CallBox::from_value(Task { task: task.abort_handle(), resumed }, TD_Opaque)
     }
@@ -82,22 +89,38 @@ impl Drop for Task {
     }
 }
 
-/// Sends the error or the panic that `work` ends in.
-async fn report(sink: &SinkBox, work: impl Future<Output = Result<()>>) {
-    match AssertUnwindSafe(work).catch_unwind().await {
-        Ok(Ok(())) => {}
-        Ok(Err(error)) => wire::fail(sink, &error),
-        Err(panic) => wire::fail(sink, &Error::from_panic(&*panic)),
+/// Sends the error or the panic that a call ended in.
+fn report(sink: &SinkBox, outcome: thread::Result<Result<()>>) {
+    if let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
+        wire::fail(sink, &error);
     }
 }
 
-async fn dispatch(slot: &Slot, method: &str, params: Vec<u8>, sink: &SinkBox, resumed: &Notify) -> Result<()> {
+async fn answer(slot: &Slot, method: String, params: Vec<u8>, sink: &SinkBox, resumed: &Notify) -> Result<()> {
+    // Boxed, so that a stream which lasts for hours holds nothing of its call's start.
+    let Some(mut events) = Box::pin(dispatch(slot, method, params, sink, resumed)).await? else { return Ok(()) };
+    let mut flow = wire::send(sink, Answer::Reply, &())?;
+    loop {
+        heed(flow, resumed).await;
+        let Some(event) = events.next().await else { return Ok(()) };
+        flow = wire::send(sink, Answer::Event, &event?)?;
+    }
+}
+
+/// Replies, unless the method gives a stream.
+async fn dispatch(
+    slot: &Slot,
+    method: String,
+    params: Vec<u8>,
+    sink: &SinkBox,
+    resumed: &Notify,
+) -> Result<Option<EventStream>> {
     if method == wire::PING {
-        return reply(sink, ());
+        return reply(sink, ()).map(|()| None);
     }
     let provider = slot.lock().clone().ok_or_else(|| Error::refused("the instance has been shut down"))?;
     let run_id = || wire::params::<OfRun>(&params).map(|of| of.run_id);
-    match method {
+    let replied = match method.as_str() {
         wire::DESCRIBE => reply(sink, provider.describe().await?),
         wire::DISCOVER_CAPABILITIES => reply(sink, provider.discover_capabilities().await?),
         wire::EXECUTE => reply(sink, provider.execute(wire::params(&params)?).await?),
@@ -110,17 +133,15 @@ async fn dispatch(slot: &Slot, method: &str, params: Vec<u8>, sink: &SinkBox, re
             let Approve { run_id, decision } = wire::params(&params)?;
             reply(sink, provider.approve(&run_id, decision).await?)
         }
-        wire::SUBSCRIBE => {
-            let mut events = provider.subscribe(&run_id()?).await?;
-            reply(sink, ())?;
-            while let Some(event) = events.next().await {
-                match wire::send(sink, Answer::Event, &event?)? {
-                    // A stream that is always ready must still share the thread.
-                    Flow::Continue => coop::consume_budget().await,
-                    Flow::Wait => resumed.notified().await,
-                }
+        wire::SUBSCRIBE => return provider.subscribe(&run_id()?).await.map(Some),
+        wire::EXECUTE_AND_SUBSCRIBE => {
+            let state = provider.execute(wire::params(&params)?).await?;
+            heed(wire::send(sink, Answer::Reply, &state)?, resumed).await;
+            // The host records the way back to a run before its runtime hears any more.
+            if state.checkpoint.is_some() {
+                return Ok(None);
             }
-            Ok(())
+            return provider.subscribe(&state.run_id).await.map(Some);
         }
         wire::SHUTDOWN => {
             let outcome = provider.shutdown().await;
@@ -130,6 +151,16 @@ async fn dispatch(slot: &Slot, method: &str, params: Vec<u8>, sink: &SinkBox, re
             reply(sink, outcome?)
         }
         unknown => Err(Error::unsupported(unknown)),
+    };
+    replied.map(|()| None)
+}
+
+/// Returns when the sink has room for more.
+async fn heed(flow: Flow, resumed: &Notify) {
+    match flow {
+        // A stream that is always ready must still share the thread.
+        Flow::Continue => coop::consume_budget().await,
+        Flow::Wait => resumed.notified().await,
     }
 }
 

@@ -92,6 +92,14 @@ fn every_call_gets_one_clean_answer() {
 }
 
 #[test]
+fn a_subscription_that_fails_does_not_take_back_the_start_of_its_run() {
+    let (instance, (sink, answers)) = (instance(), sink());
+    let _call = instance.call(wire::EXECUTE_AND_SUBSCRIBE.into(), br#"{"objective": "a"}"#[..].into(), sink);
+    let started = (Answer::Reply, json!({ "runId": "a", "status": "running" }));
+    assert_eq!(Vec::from_iter(answers), [started, (Answer::Error, json!({ "code": "lost", "reason": "gone" }))]);
+}
+
+#[test]
 fn dropping_a_call_cancels_it() {
     let (instance, (sink, answers)) = (instance(), sink());
     drop(instance.call("cancel".into(), br#"{"runId": "a"}"#[..].into(), sink));

@@ -10,6 +10,8 @@ use crate::{Decision, Error, Result};
 pub const DESCRIBE: &str = "describe";
 pub const DISCOVER_CAPABILITIES: &str = "discover_capabilities";
 pub const EXECUTE: &str = "execute";
+/// Answers as [`EXECUTE`] and then as [`SUBSCRIBE`], which saves a round trip. It may end after the first reply.
+pub const EXECUTE_AND_SUBSCRIBE: &str = "execute_and_subscribe";
 pub const STATUS: &str = "status";
 pub const CANCEL: &str = "cancel";
 pub const SUBSCRIBE: &str = "subscribe";

@@ -82,7 +82,8 @@ impl Run {
         F: Future<Output = Result<Outcome>> + Send + 'static,
     {
         let state = self.state();
-        let task = AssertUnwindSafe(task(self.clone())).catch_unwind();
+        // Unboxed, the future below would hold room for it twice.
+        let task = AssertUnwindSafe(Box::pin(task(self.clone()))).catch_unwind();
         self.0.state.lock().has_task = true;
         tokio::spawn(async move {
             let _ended = self.0.task_ended.drop_guard_ref();

@@ -8,7 +8,10 @@ use abi_stable::{
     std_types::{RResult, RSlice, RStr, RString},
 };
 use hostler_abi::{Answer, CallBox, Endpoint, EndpointBox, Plugin, PluginBox, RootRef, SinkBox};
-use hostler_provider_api::plugin::{self, wire};
+use hostler_provider_api::{
+    Error,
+    plugin::{self, wire},
+};
 use serde_json::{Value, json};
 
 // SAFETY: `root` returns a `RootRef`.
@@ -40,6 +43,9 @@ impl Endpoint for Raw<EndpointBox> {
         let json: Value = wire::params(&params).unwrap_or_default();
         let send = move |sink: &SinkBox, answer, json: &str| sink.send(answer, json.as_bytes().into());
         match (method.as_str(), json["objective"].as_str().or(json["runId"].as_str()).unwrap_or_default()) {
+            (wire::EXECUTE_AND_SUBSCRIBE, "broken-reply" | "no-reply" | "broken-event" | "ignore-wait") => {
+                return wire::finish(sink, Err::<(), _>(Error::unsupported(method.as_str())));
+            }
             (wire::EXECUTE, "broken-reply") => _ = send(&sink, Answer::Reply, "{\"runId\": "),
             (wire::EXECUTE, "no-reply") => {}
             (wire::EXECUTE | wire::STATUS, fault @ ("broken-event" | "ignore-wait")) => {
