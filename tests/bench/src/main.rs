@@ -16,7 +16,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const MEASURES: [&str; 8] = ["peers", "setups", "events", "neighbours", "reload", "crowd", "scale", "soak"];
+const MEASURES: [&str; 9] = ["peers", "profile", "setups", "events", "neighbours", "reload", "crowd", "scale", "soak"];
 
 // One thread, so that the load generator never takes more than one core from what it measures.
 #[tokio::main(flavor = "current_thread")]
@@ -35,6 +35,7 @@ async fn main() -> Result {
         println!("\n### {measure}\n");
         match measure.as_str() {
             "peers" => measures::peers().await?,
+            "profile" => measures::profile().await?,
             "setups" => measures::setups().await?,
             "events" => measures::events().await?,
             "neighbours" => measures::neighbours().await?,

@@ -4,7 +4,6 @@ use std::{
     fs,
     net::TcpListener,
     process::{Child, Command, Stdio},
-    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -53,10 +52,27 @@ pub fn signal(pid: u32, signal: Signal) -> Result {
     Ok(kill_process(Pid::from_raw(pid.try_into()?).ok_or("no process")?, signal)?)
 }
 
-/// What this process has used so far.
-pub fn own_cpu_time() -> Result<Duration> {
-    let nanoseconds = fs::read_to_string("/proc/self/schedstat")?.split(' ').next().unwrap_or_default().parse()?;
-    Ok(Duration::from_nanos(nanoseconds))
+/// A thread, and the processor time that it has used.
+pub struct Thread {
+    pub pid: u32,
+    pub name: String,
+    pub user_seconds: f64,
+    pub kernel_seconds: f64,
+}
+
+/// The threads of a process and its descendants.
+pub fn threads(root: u32) -> Vec<Thread> {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let read = |pid: u32, task: fs::DirEntry| {
+        let stat = fs::read_to_string(task.path().join("stat")).ok()?;
+        let (name, fields) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        let seconds = |at| Some(fields.split(' ').nth(at)?.parse::<f64>().ok()? / TICKS_PER_SECOND);
+        Some(Thread { pid, name: name.to_owned(), user_seconds: seconds(11)?, kernel_seconds: seconds(12)? })
+    };
+    let of_process = |pid| {
+        fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().filter_map(move |task| read(pid, task.ok()?))
+    };
+    family(root).into_iter().flat_map(of_process).collect()
 }
 
 pub fn free_port() -> Result<u16> {

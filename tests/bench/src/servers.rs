@@ -50,6 +50,8 @@ impl Server {
         fs::create_dir(dir.path().join("plugins"))?;
         fs::copy(built("libhostler_provider_fake.so")?, dir.path().join("plugins/fake.so"))?;
         save_config(dir.path(), demo, others)?;
+        // The host would wait to see whether a file that new is still being written.
+        tokio::time::sleep(Duration::from_millis(100)).await;
         Self::hostler_in(dir, env).await
     }
 

@@ -45,28 +45,59 @@ pub async fn crowd() -> Result {
 }
 
 pub async fn scale() -> Result {
-    header(&["Runtimes, with 10 capabilities each", "Routing by objective, p50, ms", "Reload, ms", "Memory, MB"]);
-    for (count, isolation) in [(100, "in-process"), (1000, "in-process"), (10, "process"), (100, "process")] {
-        let entry = |n: usize| {
-            let capabilities: Vec<String> = (0..10).map(|c| format!("task.n{n}c{c}")).collect();
-            json!({ "id": format!("r{n}"), "type": "fake", "isolation": isolation, "capabilities": capabilities })
-        };
-        let mut entries: Vec<Value> = (0..count).map(entry).collect();
-        let server = Server::hostler(json!({}), &entries).await?;
-        server.runtimes(count).await?;
-        let memory = rounded(server.megabytes());
-        let body = Some(json!({ "objective": "please do task.n7c7 for me" }).to_string().into());
-        let explain = Call { path: "/v1/explain".to_owned(), body, expected: "r7::", ..server.job.clone() };
-        let [mut routing, mut reload] = <[Rounds; 2]>::default();
-        for added in count..count + ROUNDS {
-            routing.push(load::during(ROUND / 8, 1, &explain).await?.percentile(50));
-            entries.push(entry(added));
-            let save = || save_config(server.dir.path(), json!({}), &entries);
-            reload.push(time_to_first_run(&server, &format!("r{added}::task.n{added}c0"), save).await?);
+    header(&["Runtimes, with 10 capabilities each", "Routing by objective, p50, µs", "Reload, ms", "Memory, MB"]);
+    for (count, isolation) in [(100, "in-process"), (10, "process")] {
+        // Memory is measured with one host up, since two would share the executable's pages.
+        let small_memory = Fleet::start(count, isolation).await?.server.megabytes();
+        let large = Fleet::start(10 * count, isolation).await?;
+        let large_memory = large.server.megabytes();
+        let mut both =
+            [(Fleet::start(count, isolation).await?, count, small_memory), (large, 10 * count, large_memory)];
+        for _ in 0..ROUNDS {
+            for (fleet, ..) in &mut both {
+                fleet.add_round().await?;
+            }
         }
-        row(&[&format!("{count}, {isolation}"), &format!("{:.3}", routing.median()), &reload, &memory]);
+        for (fleet, count, memory) in both {
+            row(&[&format!("{count}, {isolation}"), &fleet.routing, &fleet.reload, &rounded(memory)]);
+        }
     }
     Ok(())
+}
+
+/// A host with many runtimes.
+struct Fleet {
+    server: Server,
+    isolation: &'static str,
+    entries: Vec<Value>,
+    routing: Rounds,
+    reload: Rounds,
+}
+
+impl Fleet {
+    async fn start(count: usize, isolation: &'static str) -> Result<Self> {
+        let entries: Vec<Value> = (0..count).map(|n| Self::entry(n, isolation)).collect();
+        let server = Server::hostler(json!({}), &entries).await?;
+        server.runtimes(count).await?;
+        Ok(Self { server, isolation, entries, routing: Rounds::default(), reload: Rounds::default() })
+    }
+
+    fn entry(n: usize, isolation: &str) -> Value {
+        let capabilities: Vec<String> = (0..10).map(|c| format!("task.n{n}c{c}")).collect();
+        json!({ "id": format!("r{n}"), "type": "fake", "isolation": isolation, "capabilities": capabilities })
+    }
+
+    async fn add_round(&mut self) -> Result {
+        let Self { server, isolation, entries, routing, reload } = self;
+        let body = Some(json!({ "objective": "please do task.n7c7 for me" }).to_string().into());
+        let explain = Call { path: "/v1/explain".to_owned(), body, expected: "r7::", ..server.job.clone() };
+        routing.push(load::during(ROUND / 4, 1, &explain).await?.percentile(50) * 1e3);
+        let added = entries.len();
+        entries.push(Self::entry(added, isolation));
+        let save = || save_config(server.dir.path(), json!({}), entries);
+        reload.push(time_to_first_run(server, &format!("r{added}::task.n{added}c0"), save).await?);
+        Ok(())
+    }
 }
 
 pub async fn soak() -> Result {

@@ -7,14 +7,13 @@ use tokio::time::sleep;
 
 use crate::{
     Result, chart,
-    figures::{Rounds, header, millis, rounded, row},
+    figures::{Rounds, header, millis, row},
     journal_alone,
     load::{self, CLIENTS, ROUND, ROUNDS},
-    process::own_cpu_time,
     servers::{Server, cache},
 };
 
-const STARTS: usize = 3;
+const PEERS: [Peer; 4] = [Peer::Hostler, Peer::Restate { partitions: 1 }, Peer::Restate { partitions: 4 }, Peer::A2a];
 
 #[derive(Clone, Copy)]
 enum Peer {
@@ -42,43 +41,52 @@ impl Peer {
     }
 }
 
-pub async fn peers() -> Result {
-    header(&["Server", "Runs/s, 64 clients", "p50, ms", "p99, ms", "Idle memory, MB", "Start to first run, ms"]);
-    let (mut bars, mut notes) = (Vec::new(), String::new());
-    for peer in [Peer::Hostler, Peer::Restate { partitions: 1 }, Peer::Restate { partitions: 4 }, Peer::A2a] {
-        let [mut rate, mut p50, mut p99, mut memory, mut start] = <[Rounds; 5]>::default();
-        for _ in 0..STARTS {
-            let server = peer.start().await?;
-            sleep(Duration::from_secs(1)).await;
-            start.push(millis(server.start_time));
-            memory.push(server.megabytes());
-        }
-        let mut server = peer.start().await?;
+#[derive(Default)]
+struct Figures {
+    rate: Rounds,
+    p50: Rounds,
+    p99: Rounds,
+    memory: Rounds,
+    start: Rounds,
+}
+
+impl Figures {
+    async fn add_round(&mut self, server: &Server) -> Result {
+        self.start.push(millis(server.start_time));
+        sleep(Duration::from_secs(1)).await;
+        self.memory.push(server.megabytes());
         // Node compiles as it goes.
         load::during(2 * ROUND, CLIENTS, &server.job).await?;
-        let cpu_before = own_cpu_time()?;
-        for _ in 0..ROUNDS {
-            rate.push(load::during(ROUND, CLIENTS, &server.job).await?.per_second());
-        }
-        let busy = (own_cpu_time()? - cpu_before).as_secs_f64() / (ROUND.as_secs_f64() * ROUNDS as f64);
-        for _ in 0..ROUNDS {
-            let sample = load::during(ROUND, 1, &server.job).await?;
-            p50.push(sample.percentile(50));
-            p99.push(sample.percentile(99));
-        }
-        row(&[&peer.name(), &rate, &p50, &p99, &memory, &start]);
-        bars.push((peer.name(), rate.median()));
+        self.rate.push(load::during(ROUND, CLIENTS, &server.job).await?.per_second());
+        let sample = load::during(ROUND, 1, &server.job).await?;
+        self.p50.push(sample.percentile(50));
+        self.p99.push(sample.percentile(99));
+        Ok(())
+    }
+}
 
-        if let Peer::Hostler = peer {
-            server.processes[0].stop()?;
-            let mut alone = Rounds::default();
-            for _ in 0..ROUNDS {
-                alone.push(journal_alone::runs_per_second(&server.dir.path().join(".hostler/journal.db"), ROUND / 2)?);
+/// In each round every server is started afresh and has the machine to itself. They take turns, so
+/// that a drift in the machine's speed falls on all alike.
+pub async fn peers() -> Result {
+    let (mut all, mut alone) = (PEERS.map(|peer| (peer, Figures::default())), Rounds::default());
+    for _ in 0..ROUNDS {
+        for (peer, figures) in &mut all {
+            let mut server = peer.start().await?;
+            figures.add_round(&server).await?;
+            if let Peer::Hostler = peer {
+                server.processes[0].stop()?;
+                alone.push(journal_alone::runs_per_second(&server.dir.path().join(".hostler/journal.db"), ROUND)?);
             }
-            let busy = rounded(busy * 100.0);
-            notes = format!("The journal alone: {alone} runs/s. The load generator used {busy}% of a core on Hostler.");
+            drop(server);
+            // What it left unwritten must not slow the next one's syncs.
+            rustix::fs::sync();
         }
     }
-    println!("\n{notes}");
+    header(&["Server", "Runs/s, 64 clients", "p50, ms", "p99, ms", "Idle memory, MB", "Start to first run, ms"]);
+    for (peer, Figures { rate, p50, p99, memory, start }) in &all {
+        row(&[&peer.name(), rate, p50, p99, memory, start]);
+    }
+    println!("\nThe journal alone: {alone} runs/s.");
+    let bars = all.map(|(peer, figures)| (peer.name(), figures.rate.median()));
     Ok(fs::write(cache()?.join("throughput.svg"), chart::bars("No-op runs per second, 64 clients", &bars))?)
 }

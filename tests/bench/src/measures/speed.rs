@@ -84,12 +84,11 @@ pub async fn neighbours() -> Result {
     };
     server.runtimes(4).await?;
     let [mut alone, mut beside] = <[Rounds; 2]>::default();
+    let quiet = Server::hostler(json!({}), &[]).await?;
     for _ in 0..ROUNDS {
-        alone.push(load::during(ROUND, 1, &server.job).await?.percentile(99));
-    }
-    for _ in 0..ROUNDS {
+        alone.push(load::during(2 * ROUND, 1, &quiet.job).await?.percentile(99));
         tokio::select! {
-            sample = load::during(ROUND, 1, &server.job) => beside.push(sample?.percentile(99)),
+            sample = load::during(2 * ROUND, 1, &server.job) => beside.push(sample?.percentile(99)),
             failed = trouble() => failed?,
         }
     }
