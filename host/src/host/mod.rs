@@ -55,7 +55,7 @@ impl Host {
         if let Some(earlier) = &request.continues {
             self.run(earlier).await?;
         }
-        let accepted = self.shared.engine.submit(request, &self.caller.name).await?;
+        let accepted = self.shared.engine.submit(request.into(), &self.caller.name).await?;
         Ok(RunHandle::new(self.clone(), accepted))
     }
 

@@ -101,7 +101,7 @@ impl Admission {
             };
             let worker =
                 self.context.workers.spawn(executable, Source::File(&staged.path), name, &self.context.secrets);
-            let worker = worker.map_err(|reason| Rejection::new(Fault::Passing, reason))?;
+            let worker = worker.await.map_err(|reason| Rejection::new(Fault::Passing, reason))?;
             Ok((worker.load().await.map_err(lasting)?, None))
         };
         let (manifest, loaded) = timeout(INSPECTION_LIMIT, load).await.map_err(|_| {

@@ -8,11 +8,14 @@ use std::{
 };
 
 use abi_stable::{sabi_trait::TD_Opaque, std_types::RSlice};
+use futures_util::stream;
 use hostler_abi::{Answer, CallBox, Flow, Sink, SinkBox};
-use hostler_provider_api::{Error, Result, plugin::wire};
+use hostler_provider_api::{Error, EventStream, Result, plugin::wire};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::task::coop;
+
+use super::decode;
 
 /// How much of one stream may lie unread before its sender has to wait.
 pub(super) const WINDOW: usize = 128 << 10;
@@ -56,10 +59,20 @@ impl Answers {
     }
 
     pub(super) async fn next<T: DeserializeOwned>(&mut self) -> Option<Result<T>> {
-        Some(match poll_fn(|cx| self.poll_next(cx)).await? {
-            (Answer::Error, json) => Err(wire::error(&json)),
-            (Answer::Reply | Answer::Event, json) => wire::answer(&json),
-        })
+        poll_fn(|cx| self.poll_next(cx)).await.map(decode::answer)
+    }
+
+    /// What follows the reply, up to the first error.
+    pub(super) fn into_events(self) -> EventStream {
+        let mut open = Some(self);
+        Box::pin(stream::poll_fn(move |cx| {
+            let Some(answers) = &open else { return Poll::Ready(None) };
+            let event = ready!(answers.poll_next(cx)).map(decode::event);
+            if !matches!(event, Some(Ok(_))) {
+                open = None;
+            }
+            Poll::Ready(event)
+        }))
     }
 
     fn poll_next(&self, cx: &mut Context<'_>) -> Poll<Option<(Answer, Vec<u8>)>> {

@@ -1,7 +1,6 @@
 //! A [`RuntimeProvider`] on top of the ABI, whether the instance is in this process or in a worker.
 
 use async_trait::async_trait;
-use futures_util::stream;
 use hostler_abi::EndpointBox;
 use hostler_provider_api::{
     Attachment, Capability, Decision, Description, Error, EventStream, Result, RunRequest, RunState, RuntimeProvider,
@@ -14,7 +13,10 @@ use serde::{
 
 use super::answers::Answers;
 
-pub(super) struct Client(pub(super) EndpointBox);
+pub(crate) struct Client(pub(super) EndpointBox);
+
+/// The call that started a run, on which its events may follow.
+pub(crate) struct Launch(Answers);
 
 impl Client {
     fn begin(&self, method: &str, params: &impl Serialize) -> Result<Answers> {
@@ -29,6 +31,28 @@ impl Client {
     /// For a method whose reply says nothing yet.
     pub(super) async fn tell(&self, method: &str, params: &(impl Serialize + Sync)) -> Result<()> {
         self.ask::<IgnoredAny>(method, params).await.map(drop)
+    }
+
+    /// `execute`, with a head start on [`follow`](Self::follow).
+    pub(crate) async fn launch(&self, request: &RunRequest) -> Result<(RunState, Option<Launch>)> {
+        let mut answers = self.begin(wire::EXECUTE_AND_SUBSCRIBE, request)?;
+        match answers.reply().await {
+            // Only this error says that `execute` was not called.
+            Err(Error::Unsupported { method, .. }) if method == wire::EXECUTE_AND_SUBSCRIBE => {
+                Ok((self.ask(wire::EXECUTE, request).await?, None))
+            }
+            state => Ok((state?, Some(Launch(answers)))),
+        }
+    }
+
+    /// `subscribe`, unless the run's launch has done that.
+    pub(crate) async fn follow(&self, run_id: &str, launch: Option<Launch>) -> Result<EventStream> {
+        if let Some(Launch(mut answers)) = launch
+            && answers.next::<IgnoredAny>().await.transpose()?.is_some()
+        {
+            return Ok(answers.into_events());
+        }
+        self.subscribe(run_id).await
     }
 }
 
@@ -57,12 +81,7 @@ impl RuntimeProvider for Client {
     async fn subscribe(&self, run_id: &str) -> Result<EventStream> {
         let mut answers = self.begin(wire::SUBSCRIBE, &OfRun { run_id })?;
         answers.reply::<IgnoredAny>().await?;
-        Ok(Box::pin(stream::unfold(Some(answers), |answers| async {
-            let mut answers = answers?;
-            let event = answers.next().await?;
-            let rest = event.is_ok().then_some(answers);
-            Some((event, rest))
-        })))
+        Ok(answers.into_events())
     }
 
     async fn approve(&self, run_id: &str, decision: Decision) -> Result<()> {

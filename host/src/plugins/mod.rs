@@ -8,6 +8,7 @@
 mod admit;
 mod answers;
 mod client;
+mod decode;
 mod elf;
 mod folder;
 mod library;
@@ -29,10 +30,13 @@ use hostler_provider_api::Definition;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::provider::{Provider, Started};
 pub use self::trial::PluginTrial;
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::worker::fuzz;
+pub(crate) use self::{
+    client::{Client, Launch},
+    provider::{Provider, Started},
+};
 use self::{
     folder::{Folder, Listed},
     worker::{Executable, Workers},

@@ -127,7 +127,7 @@ impl Provider {
             Code::File(staged) => Source::File(&staged.path),
         };
         let worker = self.context.workers.spawn(executable, source, &entry.id, &self.context.secrets);
-        let worker = worker.map_err(Error::failed)?;
+        let worker = worker.await.map_err(Error::failed)?;
         worker.load().await.map_err(|reason| self.not_loaded(&reason))?;
         worker.create(entry).await?;
         worker.expect_answers_within(entry.timeout().clamp(LEAST_PATIENCE, MOST_PATIENCE));
@@ -170,7 +170,7 @@ pub(super) async fn load_here(context: &Context, name: &str, code: Code) -> Resu
 /// A call on a worker that is known to be dead fails with `Unavailable`, since nothing heard it.
 /// Calls and streams that its death cuts short fail with `Crashed`. Calls have no time-out of their own.
 pub(crate) struct Started {
-    pub provider: Arc<dyn RuntimeProvider>,
+    pub provider: Arc<Client>,
     pub isolation: Isolation,
     pub pid: Option<u32>,
     worker: Option<Worker>,

@@ -9,10 +9,11 @@ use serde_json::{Map, json};
 
 use super::{
     Engine, Found,
-    driver::{Driver, Rejection},
+    driver::{Driver, FirstCommit, Rejection},
+    feeds::Feed,
     ledger::{Ledger, to_json},
     progress::{FollowUp, Progress},
-    request,
+    request::{self, Sealed},
     scrubber::Scrubber,
 };
 use crate::{
@@ -32,8 +33,19 @@ const RECOUNT_EVERY: u64 = 10_000;
 #[derive(Default)]
 pub(super) struct GateRoom(AtomicU64);
 
+/// A request that has passed every check. The large parts are boxed, since futures copy what they hold.
+struct Admitted {
+    request: Box<RunRequest>,
+    sealed: Box<Sealed>,
+    catalog: Arc<Catalog>,
+    plan: Plan,
+    follows: Option<FollowUp>,
+    gated_kind: Option<String>,
+    idempotency: Option<Idempotency>,
+}
+
 impl Engine {
-    pub(crate) async fn submit(self: &Arc<Self>, mut request: RunRequest, submitted_by: &str) -> Result<Found> {
+    pub(crate) async fn submit(self: &Arc<Self>, mut request: Box<RunRequest>, submitted_by: &str) -> Result<Found> {
         request::check(&request)?;
         let idempotency = request.idempotency_key.take().map(|key| {
             let request_hash = digest::of_json(json!([key, request]));
@@ -67,19 +79,27 @@ impl Engine {
 
     async fn accept(
         self: &Arc<Self>,
-        mut request: RunRequest,
+        mut request: Box<RunRequest>,
         submitted_by: &str,
         idempotency: Option<Idempotency>,
     ) -> Result<Found> {
         let follows = self.follow_up(&mut request).await?;
         let (catalog, plan) = self.plan(&request).await?;
-        let sealed = request::seal(&request, &self.secrets.standing())?;
+        let sealed = Box::new(request::seal(&request, &self.secrets.standing())?);
         let gated_kind = catalog.gated_kind(&plan.candidates, &plan.capability, &plan.operation).map(str::to_owned);
         if gated_kind.is_some() {
             request::check_nothing_is_hidden(&request)?;
             self.reserve_room_at_gate().await?;
         }
+        let admitted = Admitted { request, sealed, catalog, plan, follows, gated_kind, idempotency };
+        let (feed, recorded) = self.begin(admitted, submitted_by)?;
+        let run = recorded.await.unwrap_or(Err(Rejection::ShuttingDown))?;
+        Ok(Found { run, feed, is_repeat: false })
+    }
 
+    /// Makes the run, and gives it a driver.
+    fn begin(self: &Arc<Self>, admitted: Admitted, submitted_by: &str) -> Result<(Arc<Feed>, FirstCommit)> {
+        let Admitted { mut request, sealed, catalog, plan, follows, gated_kind, idempotency } = admitted;
         let first_passed = plan.passed_over.first().map(|attempt| &attempt.runtime_id);
         let runtime_id = plan.candidates.first().or(first_passed).cloned().unwrap_or_default();
         let creation = Creation {
@@ -124,14 +144,11 @@ impl Engine {
         let feed = self.feeds.of(&run.run_id);
         self.adopt(&run.run_id);
         let view = catalog.runtimes.get(&run.runtime_id);
-        let effective = view.map(|view| request::effective(&request, &view.entry, &run, &progress));
-        let prompt_cache = self.telemetry.prompt_cache.note(&run.agent, &effective.unwrap_or_default());
+        let prompt = view.map(|view| request::prompt(&request, &view.entry));
+        let prompt_cache = self.telemetry.prompt_cache.note(&run.agent, prompt.unwrap_or_default());
         let ledger =
             Ledger::create(run, progress, creation, Map::from_iter([("promptCache".to_owned(), prompt_cache)]));
-        match Driver::begin(post, ledger, request, Scrubber::new(&self.secrets, sealed.secrets)).await {
-            Ok(run) => Ok(Found { run, feed, is_repeat: false }),
-            Err(rejection) => Err(rejection.into()),
-        }
+        Ok((feed, Driver::begin(post, ledger, request, Scrubber::new(&self.secrets, sealed.secrets))))
     }
 
     /// Resolves a request, waiting for the first probes that its answer depends on.

@@ -7,10 +7,10 @@ use super::{progress::Progress, request};
 use crate::{Catalog, catalog::RuntimeView, digest};
 
 /// A request that may be sent to its runtime.
-pub(super) struct Cleared(RunRequest);
+pub(super) struct Cleared(Box<RunRequest>);
 
 impl Cleared {
-    pub(super) fn into_request(self) -> RunRequest {
+    pub(super) fn into_request(self) -> Box<RunRequest> {
         self.0
     }
 }
@@ -27,11 +27,11 @@ pub(super) enum Ruling {
     /// The question that was asked is the right one, and has no answer yet.
     Waiting,
     /// Nobody has been asked about this request on this version of the runtime.
-    Ask(Asking, RunRequest),
+    Ask(Asking, Box<RunRequest>),
 }
 
 /// Rules on sending `request` to the runtime `view`, the first of the run's candidates.
-pub(super) fn check(catalog: &Catalog, view: &RuntimeView, progress: &Progress, request: RunRequest) -> Ruling {
+pub(super) fn check(catalog: &Catalog, view: &RuntimeView, progress: &Progress, request: Box<RunRequest>) -> Ruling {
     let flagged = catalog.gated_kind(&progress.candidates, &request.capability, &request.operation);
     let Some(kind) = flagged.or(progress.gated_kind.as_deref()) else {
         return Ruling::Cleared(Cleared(request));

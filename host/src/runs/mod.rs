@@ -44,6 +44,8 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+#[cfg(feature = "server")]
+pub(crate) use self::ledger::to_json;
 pub(crate) use self::reading::Found;
 pub use self::transfer::TransferReport;
 use self::{

@@ -8,6 +8,7 @@ use crate::{
     Error, Result, Run, RunRequest,
     config::RuntimeEntry,
     secrets::{self, Found, Redactor},
+    telemetry::Prompt,
 };
 
 const DEEPEST: usize = 64;
@@ -142,10 +143,22 @@ pub(super) fn fixed_field(request: &RunRequest, entry: &RuntimeEntry) -> Option<
     set.chain((!request.arguments.is_empty()).then_some("arguments")).find(|name| entry.fixed.contains_key(*name))
 }
 
-/// What the runtime gets. A field comes whole from the entry or whole from the caller, so a
-/// caller's `baseUrl` cannot collect the operator's key.
+/// A field comes whole from the entry or whole from the caller, so a caller's `baseUrl` cannot
+/// collect the operator's key.
+fn chosen<'a>(entry: &'a RuntimeEntry, name: &str, own: Option<&'a Value>) -> Option<&'a Value> {
+    entry.fixed.get(name).or(own).or_else(|| entry.defaults.get(name))
+}
+
+/// The parts of the [`effective`] request that bear on a model's prompt cache.
+pub(super) fn prompt<'a>(request: &'a RunRequest, entry: &'a RuntimeEntry) -> Prompt<'a> {
+    let [workspace, _, _, mcp, system_prompt, memory_scope] =
+        passed_through(request).map(|(name, own)| chosen(entry, name, own.as_ref()));
+    Prompt { system_prompt, mcp, memory_scope, workspace }
+}
+
+/// What the runtime gets.
 pub(super) fn effective(request: &RunRequest, entry: &RuntimeEntry, run: &Run, progress: &Progress) -> api::RunRequest {
-    let choose = |name: &str, own: Option<&Value>| entry.fixed.get(name).or(own).or(entry.defaults.get(name)).cloned();
+    let choose = |name: &str, own: Option<&Value>| chosen(entry, name, own).cloned();
     let mut effective = api::RunRequest::new(&run.capability, &request.objective);
     [
         effective.workspace,

@@ -1,7 +1,8 @@
 //! Keeping secrets out of what one run's runtime says.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
+use hostler_provider_api::EventKind;
 use serde_json::{Map, Value};
 
 use super::ledger::Ending;
@@ -28,6 +29,14 @@ impl Scrubber {
 
     pub(super) fn text(&self, text: &str) -> String {
         self.all.standing().text(&self.own.text(text)).into_owned()
+    }
+
+    /// Gives back the same `kind`, unless a runtime has put a secret even there.
+    pub(super) fn kind<'a>(&self, kind: &'a EventKind) -> Cow<'a, str> {
+        match kind {
+            EventKind::Other { name, .. } => self.text(name).into(),
+            known => known.as_str().into(),
+        }
     }
 
     /// Says whether it found a secret.

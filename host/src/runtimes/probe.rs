@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostler_provider_api::{self as api, Description, Health, PROTOCOL_VERSION};
+use hostler_provider_api::{self as api, Description, Health, PROTOCOL_VERSION, RuntimeProvider};
 use tokio::time::timeout;
 
 use super::Instance;

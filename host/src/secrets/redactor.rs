@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::{Map, Value};
 
-use super::{MASK, TOKEN_PREFIX, is_searched};
+use super::{MASK, SHORTEST_SEARCHED, TOKEN_PREFIX, is_searched};
 
 /// A text that ends in this many bytes of a secret is unlikely to do so by chance.
 const TELLING_START: usize = 8;
@@ -46,6 +46,10 @@ impl Redactor {
     }
 
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        // Most keys and many values are too short to hold one.
+        if text.len() < SHORTEST_SEARCHED {
+            return Cow::Borrowed(text);
+        }
         let text = self.without_known(text);
         match self.finds_tokens.then(|| without_tokens(&text)).flatten() {
             Some(redacted) => Cow::Owned(redacted),
@@ -130,6 +134,9 @@ impl Redactor {
 
 fn without_tokens(text: &str) -> Option<String> {
     const DIGITS: usize = 64;
+    if text.len() < DIGITS {
+        return None;
+    }
     let (mut redacted, mut shown_to) = (String::new(), 0);
     for (at, prefix) in text.match_indices(TOKEN_PREFIX) {
         let digits = at + prefix.len()..at + prefix.len() + DIGITS;

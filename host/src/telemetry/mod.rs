@@ -8,7 +8,11 @@ mod spans;
 
 use std::sync::Arc;
 
-pub(crate) use self::{display::Activities, metrics::Metrics, prompt_cache::PromptCache};
+pub(crate) use self::{
+    display::Activities,
+    metrics::Metrics,
+    prompt_cache::{Prompt, PromptCache},
+};
 use crate::{Run, journal::Journal, notices::Notices};
 
 pub(crate) struct Telemetry {

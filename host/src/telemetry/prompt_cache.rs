@@ -3,13 +3,21 @@
 
 use std::collections::HashMap;
 
-use hostler_provider_api::RunRequest;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{digest, secrets};
 
 const SCOPES_KEPT: usize = 1024;
+
+/// Fields of a request, as its runtime gets them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Prompt<'a> {
+    pub system_prompt: Option<&'a Value>,
+    pub mcp: Option<&'a Value>,
+    pub memory_scope: Option<&'a Value>,
+    pub workspace: Option<&'a Value>,
+}
 
 #[derive(Default)]
 pub(crate) struct PromptCache(Mutex<Scopes>);
@@ -22,22 +30,22 @@ struct Scopes {
 }
 
 impl PromptCache {
-    /// The `promptCache` of a run's first event. `request` is the effective one.
-    pub(crate) fn note(&self, agent: &str, request: &RunRequest) -> Value {
+    /// The `promptCache` of a run's first event.
+    pub(crate) fn note(&self, agent: &str, prompt: Prompt<'_>) -> Value {
         let report = |hash: Option<&str>, previous: Option<&str>, reason: &str| {
             let is_break = reason == "stable_prompt_changed";
             json!({ "hash": hash, "previousHash": previous, "cacheBreak": is_break, "reason": reason })
         };
-        if request.system_prompt.is_none() && request.mcp.is_none() {
+        if prompt.system_prompt.is_none() && prompt.mcp.is_none() {
             return report(None, None, "stable_prompt_unavailable");
         }
         // A rotated credential changes nothing that the model reads.
-        let mut tools = json!(request.mcp);
+        let mut tools = json!(prompt.mcp);
         secrets::mask(&mut tools, &mut secrets::Found::new());
-        let hash = digest::of_json(json!([request.system_prompt, tools]));
-        let scope = match &request.memory_scope {
+        let hash = digest::of_json(json!([prompt.system_prompt, tools]));
+        let scope = match prompt.memory_scope {
             Some(scope) => json!({ "agent": agent, "memoryScope": scope }),
-            None => json!({ "agent": agent, "workspace": request.workspace }),
+            None => json!({ "agent": agent, "workspace": prompt.workspace }),
         };
         let previous = self.0.lock().replace(digest::of_json(scope), hash.clone());
         let reason = match &previous {
@@ -66,7 +74,9 @@ mod tests {
     use super::*;
 
     fn reason(cache: &PromptCache, fields: Value) -> String {
-        let report = cache.note("a::b", &serde_json::from_value(fields).unwrap());
+        let [system_prompt, mcp, memory_scope, workspace] =
+            ["systemPrompt", "mcp", "memoryScope", "workspace"].map(|name| fields.get(name));
+        let report = cache.note("a::b", Prompt { system_prompt, mcp, memory_scope, workspace });
         assert_eq!(report["cacheBreak"], report["reason"] == "stable_prompt_changed");
         report["reason"].as_str().unwrap().to_owned()
     }

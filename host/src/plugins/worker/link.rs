@@ -12,7 +12,7 @@ use abi_stable::{
 use hostler_abi::{Call, CallBox, Endpoint, Flow, SinkBox};
 use hostler_provider_api::{Error, plugin::wire};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{sync::Notify, task::yield_now};
 use tokio_util::sync::CancellationToken;
 
 use super::frame::{self, Frame, Garbled, LARGEST_BODY};
@@ -59,6 +59,8 @@ impl Link {
     /// Waits for something to write, and swaps it for the empty `batch`.
     pub(super) async fn next_output(&self, batch: &mut Vec<u8>) {
         self.0.has_output.notified().await;
+        // The tasks that are ready to run may have calls too, and each write wakes the worker.
+        yield_now().await;
         mem::swap(&mut self.0.state.lock().output, batch);
     }
 

@@ -5,13 +5,14 @@
 //!   ╰──── channel ──────╯
 //! ```
 //!
-//! `link` and `supervise` run in the host, `keeper` in the keeper, and `serve` in the worker.
+//! `link` and `supervise` run in the host, `keeper` in the keeper, and `serve` and `outbox` in the worker.
 
 mod frame;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod keeper;
 mod link;
+mod outbox;
 mod serve;
 mod supervise;
 
@@ -29,7 +30,7 @@ use std::{
 use abi_stable::sabi_trait::TD_Opaque;
 use hostler_abi::EndpointBox;
 use hostler_provider_api::{self as api, Definition, Entry, Error};
-use tokio::{net::unix::pipe, process::Command, sync::watch};
+use tokio::{net::unix::pipe, process::Command, sync::watch, task::spawn_blocking};
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
@@ -87,7 +88,7 @@ pub(super) struct Workers {
 
 impl Workers {
     /// `name` is for the log and for `ps`. The error is a sentence.
-    pub(super) fn spawn(
+    pub(super) async fn spawn(
         &self,
         executable: &Executable,
         source: Source<'_>,
@@ -98,7 +99,7 @@ impl Workers {
             Executable::Own => Path::new(keeper::OWN_EXECUTABLE),
             Executable::Named(path) => path,
         };
-        self.try_spawn(program, source, name, secrets).map_err(|error| {
+        self.try_spawn(program, source, name, secrets).await.map_err(|error| {
             format!(
                 "no worker can be started from {} ({error}): check that file and the system's limits",
                 program.display()
@@ -106,7 +107,13 @@ impl Workers {
         })
     }
 
-    fn try_spawn(&self, program: &Path, source: Source<'_>, name: &str, secrets: &Arc<Secrets>) -> io::Result<Worker> {
+    async fn try_spawn(
+        &self,
+        program: &Path,
+        source: Source<'_>,
+        name: &str,
+        secrets: &Arc<Secrets>,
+    ) -> io::Result<Worker> {
         let (channel, their_channel) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
         channel.set_nonblocking(true)?;
@@ -122,7 +129,8 @@ impl Workers {
             command.env_remove(variable);
         }
         command.stdin(OwnedFd::from(their_channel)).stdout(their_output.try_clone()?).stderr(their_output);
-        let keeper = command.spawn()?;
+        // It blocks until the new process has its program, which other runtimes' runs must not wait for.
+        let keeper = spawn_blocking(move || command.spawn()).await??;
 
         let (link, kill) = (Link::new(name), self.kill.child_token());
         let (patience, patience_set) = watch::channel(None);

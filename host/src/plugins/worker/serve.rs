@@ -4,8 +4,7 @@
 
 use std::{
     collections::HashMap,
-    io::{self, Read, Write},
-    mem,
+    io::{self, Read},
     os::unix::net::UnixStream,
     process,
     sync::{
@@ -21,20 +20,17 @@ use hostler_provider_api::{
     self as api, Definition, Error,
     plugin::{self, wire},
 };
-use parking_lot::{Condvar, Mutex};
 use tracing::level_filters::LevelFilter;
 
 use super::{
     Source,
-    frame::{self, Frame, Garbled, LARGEST_BODY, LARGEST_KEPT_BUFFER},
+    frame::{self, Frame, Garbled, LARGEST_BODY},
+    outbox::Outbox,
 };
 use crate::plugins::{
     answers::{WINDOW, cost},
     bundled, library, log,
 };
-
-/// With this much unwritten, answers wait for the writer and log lines are dropped.
-const OUTBOX_BYTES: usize = 4 << 20;
 
 /// Returns when the host closes the channel.
 pub(super) fn serve(mut channel: UnixStream, source: Source<'_>, registered: &[Definition]) -> io::Result<()> {
@@ -72,6 +68,7 @@ impl Server<'_> {
             Frame::Call { method, params } => {
                 let credit = Arc::new(AtomicI64::new(WINDOW as i64));
                 let sink = SinkBox::from_value(Sender { id, credit: credit.clone(), outbox: self.outbox }, TD_Opaque);
+                self.outbox.begin_call();
                 let call = self.call(method, params, sink);
                 self.calls.insert(id, (call, credit));
             }
@@ -143,44 +140,6 @@ impl Sink for Sender {
 
 impl Drop for Sender {
     fn drop(&mut self) {
-        self.outbox.push(self.id, Frame::End);
-    }
-}
-
-/// What gathers here during one write goes out in the next.
-#[derive(Default)]
-struct Outbox {
-    bytes: Mutex<Vec<u8>>,
-    filled: Condvar,
-    emptied: Condvar,
-}
-
-impl Outbox {
-    fn push(&self, id: u64, frame: Frame<'_>) {
-        let mut bytes = self.bytes.lock();
-        self.emptied.wait_while(&mut bytes, |bytes| bytes.len() >= OUTBOX_BYTES);
-        frame.write(id, &mut bytes);
-        drop(bytes);
-        self.filled.notify_one();
-    }
-
-    fn offer(&self, frame: Frame<'_>, size: usize) {
-        let mut bytes = self.bytes.lock();
-        if bytes.len() + size < OUTBOX_BYTES {
-            frame.write(0, &mut bytes);
-            self.filled.notify_one();
-        }
-    }
-
-    fn write_to(&self, mut channel: UnixStream) {
-        let mut batch = Vec::new();
-        while channel.write_all(&batch).is_ok() {
-            batch.clear();
-            batch.shrink_to(LARGEST_KEPT_BUFFER);
-            let mut bytes = self.bytes.lock();
-            self.filled.wait_while(&mut bytes, |bytes| bytes.is_empty());
-            mem::swap(&mut *bytes, &mut batch);
-            self.emptied.notify_all();
-        }
+        self.outbox.end_call(self.id);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostler_provider_api::{self as api, Attachment};
+use hostler_provider_api::{self as api, Attachment, RuntimeProvider};
 use tokio::time::{Instant, sleep};
 
 use super::{Driver, Exit, call};
@@ -47,7 +47,7 @@ impl Driver {
             if let Some(instance) = instance {
                 match call(&instance, |provider| provider.attach(attachment.clone())).await {
                     Ok(Ok(state)) => {
-                        self.engage(instance, state);
+                        self.engage(instance, state, None);
                         return Ok(());
                     }
                     Ok(Err(api::Error::Unavailable { .. } | api::Error::Crashed { .. })) | Err(_) => {}

@@ -10,6 +10,7 @@ use super::{Driver, Engagement, Exit, call, patience};
 use crate::{
     RunErrorCode, Timestamp,
     journal::Hold,
+    plugins::Launch,
     runs::{cut, gate::Cleared, lanes::Ticket, ledger::Ending},
     runtimes::Instance,
 };
@@ -43,7 +44,7 @@ impl Driver {
         request.traceparent = telemetry.traceparent(self.ledger.run(), self.ledger.progress().traceparent.as_deref());
         telemetry.metrics.dispatched(instance.entry.id(), queued_for);
         let executed = {
-            let execute = call(&instance, |provider| provider.execute(request));
+            let execute = call(&instance, |provider| provider.launch(&request));
             tokio::pin!(execute);
             match self.mailbox.cancelled.run_until_cancelled(&mut execute).await {
                 Some(executed) => executed,
@@ -51,8 +52,8 @@ impl Driver {
                     // The caller need not wait for the id that the runtime has to be told to stop.
                     let ticket = self.ticket.take();
                     Box::pin(self.end(self.cancellation(), Map::new())).await.ok();
-                    if let Ok(Ok(RunState { run_id, .. })) = execute.await {
-                        Engagement { instance: instance.clone(), run_id, is_over: false }.stop(Vec::new()).await;
+                    if let Ok(Ok((RunState { run_id, .. }, _))) = execute.await {
+                        Engagement::new(instance.clone(), run_id, None).stop(Vec::new()).await;
                     }
                     drop(ticket);
                     return Err(Exit::Lost);
@@ -60,7 +61,7 @@ impl Driver {
             }
         };
         match executed {
-            Ok(Ok(state)) => self.engage(instance, state),
+            Ok(Ok((state, launch))) => self.engage(instance, state, launch),
             Ok(Err(error)) if error.is_not_started() => {
                 if let api::Error::Unavailable { reason, .. } = &error {
                     self.engine.runtimes.suspect(instance.entry.id());
@@ -80,17 +81,17 @@ impl Driver {
         Ok(())
     }
 
-    pub(super) fn engage(&mut self, instance: Arc<Instance>, state: RunState) {
+    pub(super) fn engage(&mut self, instance: Arc<Instance>, state: RunState, launch: Option<Launch>) {
         self.ledger.set_checkpoint(keepsake(state.checkpoint));
         self.keep_session(state.session);
-        self.engagement = Some(Engagement { instance, run_id: state.run_id, is_over: false });
+        self.engagement = Some(Engagement::new(instance, state.run_id, launch));
     }
 
     /// A session outlasts its run, and a secret must not. Masked, the session might resume something else.
     pub(super) fn keep_session(&mut self, session: Option<Value>) {
         let session = keepsake(session);
         if session.clone().is_some_and(|mut session| self.scrubber.json(&mut session)) {
-            return tracing::warn!("the run's session holds a secret, so it is not kept for a follow-up");
+            return self.warn("the run's session holds a secret, so it is not kept for a follow-up");
         }
         self.ledger.set_session(session);
     }

@@ -3,7 +3,7 @@
 use std::{future::pending, time::Duration};
 
 use futures_util::{FutureExt, StreamExt};
-use hostler_provider_api::{self as api, Event, EventKind, EventStream, RunState, RunStatus};
+use hostler_provider_api::{self as api, Event, EventKind, EventStream, RunState, RunStatus, RuntimeProvider};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -11,7 +11,7 @@ use super::{
     Driver, Exit, call,
     dispatch::{failure, keepsake},
 };
-use crate::{RunErrorCode, Timestamp, runs::ledger::Ending};
+use crate::{RunErrorCode, Timestamp, plugins::Client, runs::ledger::Ending};
 
 /// How long events gather before they are recorded. A quick run then needs one commit for them all.
 const LINGER: Duration = Duration::from_millis(1);
@@ -25,7 +25,8 @@ impl Driver {
     pub(super) async fn follow(&mut self) -> Result<Ending, Exit> {
         // The runtime is told nothing more until the way back to the run is on record.
         self.record_changes().await?;
-        let mut events = match self.ask_runtime(|provider, run_id| provider.subscribe(run_id)).await {
+        let launch = self.engagement.as_mut().and_then(|engagement| engagement.launch.take());
+        let mut events = match self.ask_runtime(|provider, run_id| provider.follow(run_id, launch)).await {
             Ok(events) => events,
             Err(error) => return self.stream_broke(Some(error)).await,
         };
@@ -104,7 +105,7 @@ impl Driver {
             kind => {
                 self.scrubber.event(&mut fields);
                 self.activities.annotate(kind.as_str(), &mut fields);
-                self.ledger.relay(&self.scrubber.text(kind.as_str()), fields, now);
+                self.ledger.relay(&self.scrubber.kind(&kind), fields, now);
                 Ok(())
             }
         }
@@ -166,7 +167,7 @@ impl Driver {
     /// One call about this run. A time-out is an error like any other.
     pub(super) async fn ask_runtime<'a, T, F: Future<Output = api::Result<T>>>(
         &'a self,
-        method: impl FnOnce(&'a dyn api::RuntimeProvider, &'a str) -> F,
+        method: impl FnOnce(&'a Client, &'a str) -> F,
     ) -> api::Result<T> {
         let engagement = self.engagement.as_ref().ok_or_else(|| api::Error::lost("no runtime has the run"))?;
         let answer = call(&engagement.instance, |provider| method(provider, &engagement.run_id)).await;

@@ -22,7 +22,6 @@ use tokio::{
     sync::oneshot,
     time::{error::Elapsed, timeout},
 };
-use tracing::Instrument;
 
 use super::{
     Engine, STOP_TIME,
@@ -37,6 +36,7 @@ use super::{
 use crate::{
     Run, RunErrorCode, RunRequest, Timestamp,
     journal::{Hold, Stored, Unavailable},
+    plugins::{Client, Launch},
     runtimes::Instance,
     telemetry::Activities,
 };
@@ -48,7 +48,7 @@ pub(super) struct Driver {
     feed: Arc<Feed>,
     ledger: Ledger,
     /// With its secrets.
-    request: RunRequest,
+    request: Box<RunRequest>,
     scrubber: Scrubber,
     activities: Activities,
     /// Hears of the run's first commit.
@@ -66,6 +66,8 @@ struct Engagement {
     instance: Arc<Instance>,
     /// The provider's id for the run.
     run_id: String,
+    /// Until the run is followed.
+    launch: Option<Launch>,
     /// The runtime has said that the run is over, so there is nothing to stop.
     is_over: bool,
 }
@@ -98,6 +100,9 @@ impl Exit {
     }
 }
 
+/// A new run, once the journal has it.
+pub(super) type FirstCommit = oneshot::Receiver<Result<Arc<Run>, Rejection>>;
+
 /// Why a new run was not accepted.
 pub(super) enum Rejection {
     QueueFull {
@@ -111,21 +116,19 @@ pub(super) enum Rejection {
 }
 
 impl Driver {
-    /// Starts a new run, and returns once the journal has it.
-    pub(super) async fn begin(
-        post: Post,
-        ledger: Ledger,
-        request: RunRequest,
-        scrubber: Scrubber,
-    ) -> Result<Arc<Run>, Rejection> {
-        let (submitter, accepted) = oneshot::channel();
-        Self { submitter: Some(submitter), ..Self::new(post, ledger, request, scrubber) }.spawn();
-        accepted.await.unwrap_or(Err(Rejection::ShuttingDown))
+    /// Starts a new run.
+    pub(super) fn begin(post: Post, ledger: Ledger, request: Box<RunRequest>, scrubber: Scrubber) -> FirstCommit {
+        let (submitter, first_commit) = oneshot::channel();
+        let mut driver = Self::new(post, ledger, request, scrubber);
+        driver.submitter = Some(submitter);
+        driver.spawn();
+        first_commit
     }
 
     /// Goes on with a run that was claimed from the journal.
     pub(super) fn resume(post: Post, stored: Stored) {
-        let request = serde_json::from_str::<RunRequest>(stored.secret_request.as_ref().unwrap_or(&stored.request));
+        let request =
+            serde_json::from_str::<Box<RunRequest>>(stored.secret_request.as_ref().unwrap_or(&stored.request));
         let progress = serde_json::from_str::<Progress>(&stored.progress);
         let (Ok(request), Ok(progress)) = (request, progress) else {
             // It stays with this host, untouched, and is tried again by the next.
@@ -144,8 +147,8 @@ impl Driver {
         driver.spawn();
     }
 
-    fn new(post: Post, ledger: Ledger, request: RunRequest, scrubber: Scrubber) -> Self {
-        Self {
+    fn new(post: Post, ledger: Ledger, request: Box<RunRequest>, scrubber: Scrubber) -> Box<Self> {
+        Box::new(Self {
             engine: post.engine.clone(),
             mailbox: post.mailbox.clone(),
             feed: post.engine.feeds.of(&ledger.run().run_id),
@@ -159,13 +162,11 @@ impl Driver {
             ticket: None,
             engagement: None,
             unsent: Vec::new(),
-        }
+        })
     }
 
-    fn spawn(self) {
-        let Run { run_id, runtime_id, .. } = self.ledger.run();
-        let span = tracing::info_span!("run", run = run_id, runtime = runtime_id);
-        self.engine.tasks.clone().spawn(Box::new(self).drive().instrument(span));
+    fn spawn(self: Box<Self>) {
+        self.engine.tasks.clone().spawn(self.drive());
     }
 
     async fn drive(mut self: Box<Self>) {
@@ -182,18 +183,21 @@ impl Driver {
                 Err(next) => exit = next,
             }
         };
-        let Self { post, engagement, ticket, .. } = *self;
-        drop(ticket);
-        post.leave(left);
-        if let Some(Engagement { instance, run_id, .. }) = engagement {
+        if let Some(Engagement { instance, run_id, .. }) = self.leave(left) {
             call(&instance, |provider| provider.release(&run_id)).await.ok();
         }
+    }
+
+    fn leave(self, left: Left) -> Option<Engagement> {
+        drop(self.ticket);
+        self.post.leave(left);
+        self.engagement
     }
 
     async fn live(&mut self) -> Result<std::convert::Infallible, Exit> {
         let is_under_way = self.ledger.progress().dispatch.is_some();
         if is_under_way {
-            // Boxed, like every rare stage, to keep the task of an ordinary run small.
+            // Boxed, like every stage that is rare or brief, to keep the task of a run under way small.
             Box::pin(self.attach(Ending::failed(RunErrorCode::Interrupted, "its host stopped"))).await?;
             self.mailbox.poked.notify_one();
         } else if !self.ledger.is_new() {
@@ -201,7 +205,7 @@ impl Driver {
         }
         while self.engagement.is_none() {
             let (cleared, instance, shared_slots) = self.route().await?;
-            self.dispatch(cleared, instance, shared_slots).await?;
+            Box::pin(self.dispatch(cleared, instance, shared_slots)).await?;
         }
         loop {
             let crash = self.follow().await?;
@@ -259,6 +263,11 @@ impl Driver {
         Left::Parked
     }
 
+    fn warn(&self, message: impl std::fmt::Display) {
+        let Run { run_id, runtime_id, .. } = self.ledger.run();
+        tracing::warn!(run = run_id, runtime = runtime_id, "{message}");
+    }
+
     fn cancellation(&self) -> Ending {
         Ending::cancelled_by(self.mailbox.cancelled_by.get().map_or("its caller", String::as_str))
     }
@@ -283,6 +292,10 @@ impl Driver {
 }
 
 impl Engagement {
+    fn new(instance: Arc<Instance>, run_id: String, launch: Option<Launch>) -> Self {
+        Self { instance, run_id, launch, is_over: false }
+    }
+
     /// Passes on the denials that ended the run, and stops it.
     async fn stop(&self, denials: Vec<Answer>) {
         let provider = &self.instance.started.provider;
@@ -292,7 +305,9 @@ impl Engagement {
         match timeout(patience(&self.instance).max(STOP_TIME), provider.cancel(&self.run_id)).await {
             Ok(Ok(())) => {}
             _ if self.instance.started.is_dead() => {}
-            _ => tracing::warn!("the runtime did not confirm that it stopped the run"),
+            _ => {
+                tracing::warn!(runtime = self.instance.entry.id(), "the runtime did not confirm that it stopped a run")
+            }
         }
     }
 }
@@ -304,7 +319,7 @@ fn patience(instance: &Instance) -> Duration {
 /// One call on a provider, within its entry's `timeoutMs`.
 async fn call<'a, T, F: Future<Output = api::Result<T>>>(
     instance: &'a Instance,
-    method: impl FnOnce(&'a dyn RuntimeProvider) -> F,
+    method: impl FnOnce(&'a Client) -> F,
 ) -> Result<api::Result<T>, Elapsed> {
-    timeout(patience(instance), method(&*instance.started.provider)).await
+    timeout(patience(instance), method(&instance.started.provider)).await
 }

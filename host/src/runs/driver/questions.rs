@@ -1,6 +1,6 @@
 //! Putting questions to people, and passing their answers on.
 
-use hostler_provider_api as api;
+use hostler_provider_api::{self as api, RuntimeProvider};
 use serde_json::{Map, Value, json};
 
 use super::{Driver, Exit, call};
@@ -97,7 +97,7 @@ impl Driver {
             let Err(error) = self.ask_runtime(|provider, run_id| provider.approve(run_id, answer)).await else {
                 continue;
             };
-            tracing::warn!("the runtime may not have got a decision: {}", self.scrubber.text(&error.to_string()));
+            self.warn(self.scrubber.text(&format!("the runtime may not have got a decision: {error}")));
             let state = self.ask_runtime(|provider, run_id| provider.status(run_id)).await;
             let still_waits = state.is_ok_and(|state| state.status == api::RunStatus::WaitingApproval);
             if error.is_not_started() && still_waits && self.ledger.progress().open.is_empty() {

@@ -97,7 +97,8 @@ impl Driver {
         }
         self.engine.observe(&run, commit);
         if let Some(error) = run.error.as_ref() {
-            tracing::info!(code = error.code.as_str(), "the run failed: {}", error.message);
+            let code = error.code.as_str();
+            tracing::info!(run = run.run_id, runtime = run.runtime_id, code, "the run failed: {}", error.message);
         }
         self.recorded = Some(run);
     }

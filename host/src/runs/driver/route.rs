@@ -32,7 +32,7 @@ enum Step {
     AwaitSlot,
     AwaitDecision,
     Ask(Asking, Box<api::RunRequest>, Arc<Instance>),
-    Dispatch(Box<Cleared>, Arc<Instance>, Option<u32>),
+    Dispatch(Cleared, Arc<Instance>, Option<u32>),
 }
 
 impl Driver {
@@ -65,7 +65,7 @@ impl Driver {
                 }
                 Step::AwaitDecision => return Err(self.wait_at_gate()),
                 Step::Ask(asking, request, instance) => Box::pin(self.ask_at_gate(asking, &request, &instance)).await?,
-                Step::Dispatch(cleared, instance, shared_slots) => return Ok((*cleared, instance, shared_slots)),
+                Step::Dispatch(cleared, instance, shared_slots) => return Ok((cleared, instance, shared_slots)),
             }
         }
     }
@@ -93,10 +93,10 @@ impl Driver {
 
         let instance = snapshot.instances.get(id).filter(|instance| !instance.started.is_dead()).cloned();
         let request = request::effective(&self.request, &view.entry, run, progress);
-        let cleared = match (gate::check(catalog, view, progress, request), instance.clone()) {
+        let cleared = match (gate::check(catalog, view, progress, request.into()), instance.clone()) {
             (Ruling::Cleared(cleared), _) => cleared,
             (Ruling::Waiting, _) => return Ok(Step::AwaitDecision),
-            (Ruling::Ask(asking, request), Some(instance)) => return Ok(Step::Ask(asking, request.into(), instance)),
+            (Ruling::Ask(asking, request), Some(instance)) => return Ok(Step::Ask(asking, request, instance)),
             (Ruling::Ask(..), None) => return Ok(Step::AwaitInstance(view.clone())),
         };
         self.join_queue(view)?;
@@ -104,9 +104,7 @@ impl Driver {
             !self.is_in_transit(view) && view.description.as_ref().is_some_and(|description| description.shared);
         Ok(match instance {
             _ if !self.ticket.as_ref().is_some_and(|ticket| ticket.has_slot()) => Step::AwaitSlot,
-            Some(instance) => {
-                Step::Dispatch(cleared.into(), instance, is_shared.then_some(view.max_concurrency.max(1)))
-            }
+            Some(instance) => Step::Dispatch(cleared, instance, is_shared.then_some(view.max_concurrency.max(1))),
             None => Step::AwaitInstance(view.clone()),
         })
     }

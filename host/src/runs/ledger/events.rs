@@ -1,11 +1,10 @@
 //! Numbering events, and keeping them within their limits.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, io::Write};
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ledger, fields, to_json};
+use super::{Ledger, fields};
 use crate::{Event, Timestamp, Usage, runs::cut};
 
 pub(super) const EVENT_BYTES: usize = 1 << 20;
@@ -14,17 +13,6 @@ const RUN_EVENT_BYTES: u64 = 256 << 20;
 /// The host's four fields, with room to spare, and the mark of a cut.
 const ENVELOPE_BYTES: usize = 512;
 const LONGEST_TYPE: usize = 128;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
-    r#type: &'a str,
-    run_id: &'a str,
-    ts: Timestamp,
-    seq: u64,
-    #[serde(flatten)]
-    fields: &'a Map<String, Value>,
-}
 
 impl Ledger {
     /// Takes one of the runtime's events that is neither a question nor an end.
@@ -59,7 +47,7 @@ impl Ledger {
         fields.retain(|key, _| !matches!(key.as_str(), "type" | "runId" | "ts" | "seq"));
         self.progress.seq += 1;
         let (run_id, seq) = (&self.run.run_id, self.progress.seq);
-        let line = |fields: &_| to_json(&Envelope { r#type: kind, run_id, ts: now, seq, fields });
+        let line = |fields: &_| line(kind, run_id, now, seq, fields);
         let mut json = line(&fields);
         if json.len() > EVENT_BYTES || fields.values().any(cut::is_too_deep) {
             json = line(&self::fields(cut::marked(fields.into(), EVENT_BYTES - ENVELOPE_BYTES)));
@@ -88,6 +76,19 @@ impl Ledger {
             self.unrecorded.run_changed = true;
         }
     }
+}
+
+/// An event's JSON. None of the host's four values needs an escape: `kind` is [`plain`], and the id a UUID.
+fn line(kind: &str, run_id: &str, ts: Timestamp, seq: u64, fields: &Map<String, Value>) -> String {
+    let mut line = Vec::with_capacity(ENVELOPE_BYTES);
+    write!(line, r#"{{"type":"{kind}","runId":"{run_id}","ts":"{ts}","seq":{seq}"#).ok();
+    let opening_brace = line.len();
+    if fields.is_empty() {
+        line.push(b'}');
+    } else if serde_json::to_writer(&mut line, fields).is_ok() {
+        line[opening_brace] = b',';
+    }
+    String::from_utf8(line).unwrap_or_default()
 }
 
 /// A type that needs no escapes in JSON, so that [`Event::kind`] can read it without parsing.

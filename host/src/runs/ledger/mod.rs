@@ -8,7 +8,7 @@ mod tests;
 
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 pub(super) use self::{ending::Ending, questions::Answer};
 use super::progress::{Dispatch, Progress};
@@ -187,8 +187,13 @@ impl Ledger {
 }
 
 /// Only a path that is not UTF-8 could fail to be JSON, and admission refuses that.
-pub(super) fn to_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_else(|_| json!({}).to_string())
+pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
+    // Room for most runs, so that the text is not moved as it grows.
+    let mut json = Vec::with_capacity(512);
+    serde_json::to_writer(&mut json, value)
+        .ok()
+        .and_then(|()| String::from_utf8(json).ok())
+        .unwrap_or_else(|| "{}".into())
 }
 
 /// The fields of an object literal.

@@ -2,7 +2,7 @@ use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use axum::{
     Json,
-    http::StatusCode,
+    http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
 use schemars::JsonSchema;
@@ -12,6 +12,7 @@ use crate::{
     Error,
     ErrorCode::{QueueFull, RunNotFound},
     Explanation, Result, Run, RunFilter, RunPage, RunStatus,
+    runs::to_json,
     server::{
         auth::Caller,
         extract::{Envelope, Id, Query, Work},
@@ -21,6 +22,7 @@ use crate::{
 };
 
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -77,7 +79,8 @@ async fn submit(caller: Caller, Query(wait): Query<Wait>, envelope: Envelope, Wo
     };
     let run = later.map_or(Cow::Borrowed(handle.snapshot()), Cow::Owned);
     let status = if handle.is_repeat() { StatusCode::OK } else { StatusCode::CREATED };
-    Ok(Submitted((status, Json(run)).into_response()))
+    // The busiest route: `Json` starts with a small buffer and writes to it slowly.
+    Ok(Submitted((status, [(CONTENT_TYPE, JSON)], to_json(&run)).into_response()))
 }
 
 async fn explain(caller: Caller, Work(request): Work) -> Reply<Json<Explanation>> {
