@@ -11,7 +11,7 @@ use crate::digest;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// These two are empty if the build had no commit or no lock file to go by.
 const COMMIT: &str = env!("HOSTLER_BUILD_COMMIT");
-const LOCK_FILE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/Cargo.lock"));
+pub(super) static LOCK_FILE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/Cargo.lock"));
 
 /// Print the version, and what this program was built from
 #[derive(Args)]

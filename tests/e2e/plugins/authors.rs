@@ -1,8 +1,14 @@
 //! `hostler plugin new`, `hostler plugin check`, and the tutorial.
 
-use std::{env, fs, os::unix::fs::symlink, path::Path, process::Command};
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use hostler_tests::{Output, Scratch, Server, binary_path, eventually, plugin_path};
+use hostler_tests::{Output, Scratch, Server, Value, binary_path, eventually, json, plugin_path};
 
 use super::fixtures::{Patchable, outside_target, succeed};
 
@@ -55,14 +61,13 @@ async fn bad_input_is_refused_and_nothing_is_overwritten() {
         (&["new", "taken"][..], "already exists"),
         (&["new", "Two Words"], "cannot name a provider"),
         (&["new", "api"], "the crate name of its dependency"),
-        (&["new", "fine", "--api-path", "taken"], "is not the crate hostler-provider-api"),
         (&["check", "missing.so"], "is not a file"),
         (&["check", hello.to_str().unwrap(), "--entry", "[1"], "--entry cannot be read"),
     ] {
         let refusal = dir.hostler(["plugin"]).args(arguments).run().await.exits(2).stderr;
         assert!(refusal.contains(says), "{refusal}");
     }
-    assert!(dir.read("taken/Cargo.toml") == "mine" && !dir.join("fine").exists());
+    assert!(dir.read("taken/Cargo.toml") == "mine" && !dir.join("api").exists());
 }
 
 #[tokio::test]
@@ -70,7 +75,41 @@ async fn a_new_crate_has_the_source_of_the_example_plugin() {
     let dir = Scratch::new();
     dir.hostler(["plugin", "new", "hello"]).run().await.success();
     let example = include_str!("../../../examples/hello-provider/src/lib.rs");
-    assert_eq!(dir.read("hello/src/lib.rs"), example, "copy the example to host/src/cli/plugin/lib.rs.in");
+    assert_eq!(dir.read("hello/src/lib.rs"), example, "copy the example to host/src/cli/plugin/template/lib.rs.in");
+}
+
+#[tokio::test]
+async fn a_new_crate_carries_a_true_copy_of_the_api() {
+    let dir = Scratch::new();
+    dir.hostler(["plugin", "new", "hello"]).run().await.success();
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    for (name, path) in [("hostler-provider-api", "provider-api"), ("hostler-abi", "provider-api/abi")] {
+        let (original, copy) = (repository.join(path), dir.join("hello").join(path));
+        assert_eq!(files(&copy.join("src")), files(&original.join("src")));
+        assert_eq!(package(&copy, name), package(&original, name), "update host/src/cli/plugin/template/");
+    }
+    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        let original = fs::read_to_string(repository.join(licence)).unwrap();
+        assert_eq!(dir.read(format!("hello/provider-api/{licence}")), original);
+    }
+}
+
+/// The text of each file under `root`, by its path from there.
+fn files(root: &Path) -> BTreeMap<PathBuf, String> {
+    let found = succeed(Command::new("find").args([".", "-type", "f", "!", "-name", ".*"]).current_dir(root));
+    found.lines().map(|path| (path.into(), fs::read_to_string(root.join(path)).unwrap())).collect()
+}
+
+/// What decides how cargo builds a crate, with whatever it inherits from a workspace filled in.
+fn package(directory: &Path, name: &str) -> Value {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(directory);
+    let metadata: Value = serde_json::from_str(&succeed(&mut cargo)).unwrap();
+    let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == name).unwrap();
+    let mut dependencies = package["dependencies"].as_array().unwrap().clone();
+    dependencies.iter_mut().for_each(|dependency| dependency["path"] = json!(dependency["path"].is_string()));
+    let settings = ["version", "edition", "rust_version", "license", "features"].map(|key| &package[key]);
+    json!([settings, dependencies])
 }
 
 /// Runs each `sh` block, applies each `diff` block, and finds each `text` block in the last output.

@@ -1,5 +1,6 @@
 mod check;
 mod new;
+mod template;
 
 use clap::{Args, Subcommand};
 
