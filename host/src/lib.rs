@@ -62,7 +62,7 @@ pub mod fuzz {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("../included/library.md")]
 struct ExamplesInTheManual;
 
 pub use hostler_provider_api as provider;
