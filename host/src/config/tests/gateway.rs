@@ -70,6 +70,8 @@ fn an_explicit_entry_gets_the_token_only_on_loopback_at_the_gateways_port() {
         ("http://localhost:9200/", true),
         ("http://127.0.0.1:9200", true),
         ("http://[::1]:9200", true),
+        ("http://[::ffff:127.0.0.1]:9200", false),
+        ("http://app.localhost:9200", false),
         ("http://localhost:7789", false),
         ("http://gateway.test:9200", false),
         ("http://localhost.gateway.test:9200", false),
