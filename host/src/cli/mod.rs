@@ -38,9 +38,10 @@ mod smoke;
 mod token;
 mod version;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, thread};
 
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tokio::runtime;
 
 use self::{
     context::{Context, Needs},
@@ -142,8 +143,10 @@ pub fn command_line() -> ExitCode {
 }
 
 fn run_to_end(command: Command, context: &Context) -> Result {
-    let runtime =
-        tokio::runtime::Runtime::new().map_err(|error| Failure::io("cannot start", error).exit(Exit::Unserved))?;
+    // The journal's writer and the workers need the other half, and idle threads here only wake each other.
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    let runtime = runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::io("cannot start", error).exit(Exit::Unserved))?;
     let outcome = runtime.block_on(async {
         let outcome = command.run(context).await;
         context.stop_own_host().await;
