@@ -48,7 +48,7 @@ impl Driver {
                 () = self.mailbox.poked.notified() => self.read_inbox().await?,
                 () = after(next_expiry), if next_expiry.is_some() => self.read_inbox().await?,
                 first = events.next() => {
-                    if let Some(broken) = self.take_batch(first, &mut events).await? {
+                    if let Some(broken) = Box::pin(self.take_batch(first, &mut events)).await? {
                         return self.stream_broke(broken.and_then(Result::err)).await;
                     }
                 }

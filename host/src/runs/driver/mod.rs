@@ -173,7 +173,7 @@ impl Driver {
         let Err(mut exit) = self.live().await;
         let left = loop {
             let leaving = match exit {
-                Exit::End(ending, fields) => self.end(*ending, fields).await.map(|()| Left::ForGood),
+                Exit::End(ending, fields) => Box::pin(self.end(*ending, fields)).await.map(|()| Left::ForGood),
                 Exit::Park(hold) => self.park(hold).await.map(|()| Left::Parked),
                 Exit::Reject(rejection) => Ok(self.reject(rejection)),
                 Exit::Lost => Ok(self.let_go().await),
@@ -204,7 +204,7 @@ impl Driver {
             self.read_inbox().await?;
         }
         while self.engagement.is_none() {
-            let (cleared, instance, shared_slots) = self.route().await?;
+            let (cleared, instance, shared_slots) = Box::pin(self.route()).await?;
             Box::pin(self.dispatch(cleared, instance, shared_slots)).await?;
         }
         loop {
