@@ -15,17 +15,17 @@ use futures_util::{
 use parking_lot::Mutex;
 
 use super::Host;
-use crate::{Event, Result, Run, runs::Found};
+use crate::{Event, Result, Run, runs::FoundRun};
 
 /// A run to follow, wait for or cancel.
 #[derive(Clone)]
 pub struct RunHandle {
     host: Host,
-    found: Found,
+    found: FoundRun,
 }
 
 impl RunHandle {
-    pub(super) fn new(host: Host, found: Found) -> Self {
+    pub(super) fn new(host: Host, found: FoundRun) -> Self {
         Self { host, found }
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use super::{ProbeStatus, SmokeVerdict};
-use crate::{Result, Role, Timestamp, config::Config, journal::Journal};
+use crate::{Result, Role, Timestamp, config::Config, journal::Journal, runs::Sighting};
 
 const PROBE_PREFIX: &str = "probe/";
 
@@ -18,14 +18,6 @@ pub(super) struct Seen {
     pub smoke_runs: BTreeMap<String, SmokeSeen>,
     pub probes: BTreeMap<String, Heartbeat>,
     pub has_named_approver: bool,
-}
-
-/// The last outcome of something, as the run engine notes it.
-#[derive(Clone, Copy, Deserialize)]
-pub(super) struct Sighting {
-    #[serde(rename = "ok")]
-    pub worked: bool,
-    pub at: Timestamp,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,8 +42,8 @@ impl Seen {
     pub(super) async fn read(journal: &dyn Journal, config: &Config) -> Result<Self> {
         let hash = &config.sha256;
         Ok(Self {
-            agents: under(journal, &format!("{hash}/agent/")).await?,
-            model: under(journal, &format!("{hash}/model")).await?.remove(""),
+            agents: under(journal, &format!("{hash}/{}", Sighting::OF_AGENT)).await?,
+            model: under(journal, &format!("{hash}/{}", Sighting::OF_MODEL)).await?.remove(""),
             smoke_runs: under(journal, &smoke_prefix(config)).await?,
             probes: under(journal, PROBE_PREFIX).await?,
             has_named_approver: journal.tokens().await?.iter().any(|token| token.role == Role::Approver),

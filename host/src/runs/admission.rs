@@ -8,7 +8,7 @@ use std::sync::{
 use serde_json::{Map, json};
 
 use super::{
-    Engine, Found,
+    Engine, FoundRun,
     driver::{Driver, FirstCommit, Rejection},
     feeds::Feed,
     ledger::{Ledger, to_json},
@@ -45,7 +45,7 @@ struct Admitted {
 }
 
 impl Engine {
-    pub(crate) async fn submit(self: &Arc<Self>, mut request: Box<RunRequest>, submitted_by: &str) -> Result<Found> {
+    pub(crate) async fn submit(self: &Arc<Self>, mut request: Box<RunRequest>, submitted_by: &str) -> Result<FoundRun> {
         request::check(&request)?;
         let idempotency = request.idempotency_key.take().map(|key| {
             let request_hash = digest::of_json(json!([key, request]));
@@ -66,15 +66,18 @@ impl Engine {
         self: &Arc<Self>,
         submitted_by: &str,
         idempotency: Option<&Idempotency>,
-    ) -> Result<Option<Found>> {
+    ) -> Result<Option<FoundRun>> {
         let Some(Idempotency { key, request_hash }) = idempotency else { return Ok(None) };
         let Some((run_id, earlier_hash)) = self.journal.run_for_key(submitted_by, key).await? else { return Ok(None) };
         if earlier_hash != *request_hash {
             let message = format_args!("the idempotency key was used for another request, which became run {run_id}");
             return Err(Error::new(ErrorCode::IdempotencyConflict, message, "Use a new key for a new request."));
         }
-        self.adopt(&run_id);
-        Ok(self.find(&run_id).await?.map(|found| Found { is_repeat: true, ..found }))
+        let found = self.find(&run_id).await?;
+        if found.as_ref().is_some_and(|found| !found.run.status.is_final()) {
+            self.adopt(&run_id);
+        }
+        Ok(found.map(|found| FoundRun { is_repeat: true, ..found }))
     }
 
     async fn accept(
@@ -82,7 +85,7 @@ impl Engine {
         mut request: Box<RunRequest>,
         submitted_by: &str,
         idempotency: Option<Idempotency>,
-    ) -> Result<Found> {
+    ) -> Result<FoundRun> {
         let follows = self.follow_up(&mut request).await?;
         let (catalog, plan) = self.plan(&request).await?;
         let sealed = Box::new(request::seal(&request, &self.secrets.standing())?);
@@ -94,7 +97,7 @@ impl Engine {
         let admitted = Admitted { request, sealed, catalog, plan, follows, gated_kind, idempotency };
         let (feed, recorded) = self.begin(admitted, submitted_by)?;
         let run = recorded.await.unwrap_or(Err(Rejection::ShuttingDown))?;
-        Ok(Found { run, feed, is_repeat: false })
+        Ok(FoundRun { run, feed, is_repeat: false })
     }
 
     /// Makes the run, and gives it a driver.

@@ -74,6 +74,7 @@ impl Drop for Post {
     fn drop(&mut self) {
         self.engine.mailboxes.0.lock().remove(&self.run_id);
         if self.left == Left::ForGood {
+            self.engine.disown(&self.run_id);
             return;
         }
         if self.left == Left::InDoubt {
@@ -155,6 +156,12 @@ impl Engine {
     pub(super) fn adopt(&self, run_id: &str) {
         if self.reach == Reach::OwnRuns {
             self.adopted.lock().insert(run_id.to_owned());
+        }
+    }
+
+    pub(super) fn disown(&self, run_id: &str) {
+        if self.reach == Reach::OwnRuns {
+            self.adopted.lock().remove(run_id);
         }
     }
 

@@ -17,6 +17,7 @@ mod ledger;
 mod observations;
 mod progress;
 mod reading;
+mod reloads;
 mod request;
 mod scrubber;
 mod sweeper;
@@ -46,12 +47,12 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 #[cfg(feature = "server")]
 pub(crate) use self::ledger::to_json;
-pub(crate) use self::reading::Found;
 pub use self::transfer::TransferReport;
 use self::{
     absence::Attendance, admission::GateRoom, control::Mailboxes, feeds::Feeds, lanes::Lanes,
     observations::Observations, webhook::Webhook,
 };
+pub(crate) use self::{observations::Sighting, reading::FoundRun};
 use crate::{
     Catalog, Change, RuntimeState,
     catalog::Load,
@@ -81,7 +82,7 @@ pub(crate) struct Engine {
     pub telemetry: Telemetry,
     notices: Arc<Notices>,
     reach: Reach,
-    /// With [`Reach::OwnRuns`], the runs that are this host's own.
+    /// With [`Reach::OwnRuns`], the runs that are this host's own and have not ended.
     adopted: Mutex<HashSet<String>>,
     /// Runs that may be this host's and yet have no driver, as after a write with no answer.
     strays: Mutex<HashSet<String>>,

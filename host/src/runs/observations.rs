@@ -7,6 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Engine;
@@ -14,6 +15,20 @@ use crate::{Run, RunStatus, Timestamp, journal::Commit};
 
 /// How soon the same outcome is written again. Another host on the journal may have written over it.
 const REPEAT_AFTER: Duration = Duration::from_secs(1);
+
+/// The last outcome of something. Its key is the config's hash, a slash, and one of the subjects here.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Sighting {
+    #[serde(rename = "ok")]
+    pub worked: bool,
+    pub at: Timestamp,
+}
+
+impl Sighting {
+    pub(crate) const OF_MODEL: &str = "model";
+    /// The agent's id follows.
+    pub(crate) const OF_AGENT: &str = "agent/";
+}
 
 /// What this host last wrote, so that most runs of a busy one cost no write.
 #[derive(Default)]
@@ -26,7 +41,6 @@ struct Written {
 }
 
 impl Engine {
-    /// Writes `{ok, at}` at `SHA256/agent/ID` and `SHA256/model`.
     pub(super) fn observe(self: &Arc<Self>, run: &Run, commit: &Commit) {
         let model_call = commit.events.iter().rev().find_map(|event| match event.kind() {
             "model_call_finished" | "usage" => Some(true),
@@ -34,10 +48,10 @@ impl Engine {
             _ => None,
         });
         if let Some(is_ok) = model_call {
-            self.note("model".to_owned(), is_ok);
+            self.note(Sighting::OF_MODEL.to_owned(), is_ok);
         }
         if matches!(run.status, RunStatus::Completed | RunStatus::Failed) && !self.is_dry_run(run) {
-            self.note(format!("agent/{}", run.agent), run.status == RunStatus::Completed);
+            self.note([Sighting::OF_AGENT, &run.agent].concat(), run.status == RunStatus::Completed);
         }
     }
 
@@ -59,7 +73,8 @@ impl Engine {
         if written.outcomes.get(&subject).is_none_or(|(was_ok, at)| *was_ok != is_ok || at.elapsed() > REPEAT_AFTER) {
             let (journal, key) = (self.journal.clone(), format!("{}/{subject}", written.config_sha256));
             written.outcomes.insert(subject, (is_ok, Instant::now()));
-            self.tasks.spawn(async move { journal.observe(key, json!({ "ok": is_ok, "at": Timestamp::now() })).await });
+            let sighting = json!(Sighting { worked: is_ok, at: Timestamp::now() });
+            self.tasks.spawn(async move { journal.observe(key, sighting).await });
         }
     }
 }

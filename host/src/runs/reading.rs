@@ -16,7 +16,7 @@ const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 
 /// A run, and the means to follow it.
 #[derive(Clone)]
-pub(crate) struct Found {
+pub(crate) struct FoundRun {
     pub run: Arc<Run>,
     pub feed: Arc<Feed>,
     /// It was found by its idempotency key.
@@ -24,13 +24,13 @@ pub(crate) struct Found {
 }
 
 impl Engine {
-    pub(crate) async fn find(&self, run_id: &str) -> Result<Option<Found>> {
+    pub(crate) async fn find(&self, run_id: &str) -> Result<Option<FoundRun>> {
         let feed = self.feeds.of(run_id);
         let run = match feed.run() {
             Some(run) => Some(run),
             None => self.journal.run(run_id).await?.map(Arc::new),
         };
-        Ok(run.map(|run| Found { run, feed, is_repeat: false }))
+        Ok(run.map(|run| FoundRun { run, feed, is_repeat: false }))
     }
 
     /// Gives the run once it `is_done`, or as it is after `limit`.

@@ -1,8 +1,8 @@
 //! The engine's standing tasks: showing that the host lives, hearing from other hosts, taking up due
-//! runs, following the catalog, and pruning.
+//! runs, and pruning.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{Engine, Reach};
 use crate::{
-    Catalog, Change, RuntimeState, Timestamp,
+    Change, RuntimeState, Timestamp,
     catalog::RuntimeView,
     journal::{self, Signal},
 };
@@ -43,14 +43,6 @@ pub(super) async fn start(engine: &Arc<Engine>) {
     if engine.reach == Reach::AllRuns {
         tokio::spawn(until_stopped(engine.clone().keep_pruning().boxed()));
     }
-}
-
-/// What a waiting run cares about in its runtime.
-#[derive(PartialEq, Eq)]
-struct Outline {
-    fingerprint: String,
-    state: RuntimeState,
-    max_concurrency: u32,
 }
 
 impl Engine {
@@ -134,50 +126,6 @@ impl Engine {
         }
     }
 
-    /// Has waiting runs look again when their runtime changes.
-    async fn follow_catalog(self: Arc<Self>) {
-        let mut published = self.runtimes.published();
-        let mut known: HashMap<String, Outline> = HashMap::new();
-        // Fingerprints that the runs at the gate have yet to be compared with. A removed runtime's is empty.
-        let mut uncompared: HashMap<String, String> = HashMap::new();
-        loop {
-            published.mark_unchanged();
-            let present = outlines(&self.catalog());
-            for (id, outline) in present.iter().filter(|(id, outline)| known.get(*id) != Some(outline)) {
-                if outline.state == RuntimeState::Up {
-                    self.attendance.note_answer(id);
-                }
-                self.lanes.stir(id);
-                let was_compared = known
-                    .get(id)
-                    .is_some_and(|old| old.state != RuntimeState::Starting && old.fingerprint == outline.fingerprint);
-                if outline.state == RuntimeState::Starting {
-                    uncompared.remove(id);
-                } else if !was_compared {
-                    uncompared.insert(id.clone(), outline.fingerprint.clone());
-                }
-            }
-            for id in known.keys().filter(|id| !present.contains_key(*id)) {
-                self.lanes.stir(id);
-                uncompared.insert(id.clone(), String::new());
-            }
-            self.lanes.retain(|id| present.contains_key(id));
-            known = present;
-            self.announce(Change::Catalog);
-
-            // Whatever this misses, the gate catches when the run is decided.
-            if self.reach == Reach::AllRuns && !uncompared.is_empty() && !self.draining.is_cancelled() {
-                let fingerprints = uncompared.clone().into_iter().collect();
-                if self.journal.wake_outdated(fingerprints).await.is_ok() {
-                    uncompared.clear();
-                }
-            }
-            if published.changed().await.is_err() {
-                return;
-            }
-        }
-    }
-
     async fn keep_pruning(self: Arc<Self>) {
         loop {
             let config = self.catalog().config.clone();
@@ -188,12 +136,4 @@ impl Engine {
             }
         }
     }
-}
-
-fn outlines(catalog: &Catalog) -> HashMap<String, Outline> {
-    let outlines = catalog.runtimes.iter().map(|(id, view)| {
-        let fingerprint = view.fingerprint.clone();
-        (id.clone(), Outline { fingerprint, state: view.state, max_concurrency: view.max_concurrency })
-    });
-    outlines.collect()
 }

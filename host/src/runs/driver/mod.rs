@@ -9,22 +9,21 @@
 
 mod attach;
 mod dispatch;
+mod engagement;
 mod follow;
 mod questions;
 mod record;
 mod route;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use hostler_provider_api::{self as api, RuntimeProvider};
+use hostler_provider_api::RuntimeProvider;
 use serde_json::{Map, Value};
-use tokio::{
-    sync::oneshot,
-    time::{error::Elapsed, timeout},
-};
+use tokio::sync::oneshot;
 
+use self::engagement::{Engagement, call, patience};
 use super::{
-    Engine, STOP_TIME,
+    Engine,
     control::{Left, Mailbox, Post},
     feeds::Feed,
     lanes::Ticket,
@@ -36,8 +35,6 @@ use super::{
 use crate::{
     Run, RunErrorCode, RunRequest, Timestamp,
     journal::{Hold, Stored, Unavailable},
-    plugins::{Client, Launch},
-    runtimes::Instance,
     telemetry::Activities,
 };
 
@@ -59,17 +56,6 @@ pub(super) struct Driver {
     engagement: Option<Engagement>,
     /// Decisions that go to the runtime once they are recorded.
     unsent: Vec<Answer>,
-}
-
-/// A run's hold on the instance that has it. Draining is the last of these letting go.
-struct Engagement {
-    instance: Arc<Instance>,
-    /// The provider's id for the run.
-    run_id: String,
-    /// Until the run is followed.
-    launch: Option<Launch>,
-    /// The runtime has said that the run is over, so there is nothing to stop.
-    is_over: bool,
 }
 
 /// Why a stage hands the run on to none.
@@ -289,37 +275,4 @@ impl Driver {
             self.engine.lanes.count_failure(entry.id());
         }
     }
-}
-
-impl Engagement {
-    fn new(instance: Arc<Instance>, run_id: String, launch: Option<Launch>) -> Self {
-        Self { instance, run_id, launch, is_over: false }
-    }
-
-    /// Passes on the denials that ended the run, and stops it.
-    async fn stop(&self, denials: Vec<Answer>) {
-        let provider = &self.instance.started.provider;
-        for denial in denials.into_iter().filter(|answer| !answer.approved) {
-            call(&self.instance, |provider| provider.approve(&self.run_id, denial)).await.ok();
-        }
-        match timeout(patience(&self.instance).max(STOP_TIME), provider.cancel(&self.run_id)).await {
-            Ok(Ok(())) => {}
-            _ if self.instance.started.is_dead() => {}
-            _ => {
-                tracing::warn!(runtime = self.instance.entry.id(), "the runtime did not confirm that it stopped a run")
-            }
-        }
-    }
-}
-
-fn patience(instance: &Instance) -> Duration {
-    instance.entry.provider.timeout()
-}
-
-/// One call on a provider, within its entry's `timeoutMs`.
-async fn call<'a, T, F: Future<Output = api::Result<T>>>(
-    instance: &'a Instance,
-    method: impl FnOnce(&'a Client) -> F,
-) -> Result<api::Result<T>, Elapsed> {
-    timeout(patience(instance), method(&instance.started.provider)).await
 }
