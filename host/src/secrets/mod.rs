@@ -31,8 +31,10 @@ const SHORTEST_SEARCHED: usize = 12;
 #[derive(Debug, Default)]
 pub(crate) struct Secrets {
     standing: ArcSwap<Redactor>,
+    /// The single lines of those standing secrets that have several.
+    standing_lines: ArcSwap<Redactor>,
     sources: Mutex<HashMap<&'static str, Vec<String>>>,
-    /// The secrets of runs under way, with the number of runs that hold each.
+    /// The secrets of runs under way, in each form that a log line may have, with the number of runs that hold each.
     held: Mutex<HashMap<Box<str>, usize>>,
 }
 
@@ -43,6 +45,8 @@ impl Secrets {
         if sources.get(source) != Some(&secrets) {
             sources.insert(source, secrets);
             self.standing.store(Arc::new(Redactor::new(sources.values().flatten()).and_tokens()));
+            let lines = sources.values().flatten().flat_map(|secret| single_lines(secret));
+            self.standing_lines.store(Arc::new(Redactor::new(lines)));
         }
     }
 
@@ -53,6 +57,8 @@ impl Secrets {
 
     /// Keeps one run's secrets out of the log while the guard lives.
     pub(crate) fn hold(self: &Arc<Self>, secrets: Vec<String>) -> Held {
+        let forms = secrets.iter().flat_map(|secret| single_lines(secret).chain([secret.as_str()]));
+        let secrets: Vec<_> = forms.filter(|form| is_searched(form)).flat_map(redactor::spellings).collect();
         for secret in &secrets {
             *self.held.lock().entry(secret.as_str().into()).or_default() += 1;
         }
@@ -61,13 +67,10 @@ impl Secrets {
 
     /// Redacts text that belongs to no one run, such as a plugin's log line.
     pub(crate) fn redact(&self, text: &str) -> String {
-        let mut text = self.standing.load().text(text).into_owned();
-        for secret in self.held.lock().keys().filter(|secret| is_searched(secret)) {
-            if text.contains(&**secret) {
-                text = text.replace(&**secret, MASK);
-            }
-        }
-        text
+        let text = self.standing.load().text(text);
+        // Together, so that a secret is not left in part where a shorter one starts it.
+        let held: Vec<_> = self.held.lock().keys().filter(|secret| text.contains(&***secret)).cloned().collect();
+        self.standing_lines.load().text(&Redactor::new(held).text(&text)).into_owned()
     }
 }
 
@@ -87,6 +90,11 @@ impl Drop for Held {
             }
         }
     }
+}
+
+/// A secret such as a private key may be logged a line at a time, each with a prefix of its own.
+fn single_lines(secret: &str) -> impl Iterator<Item = &str> {
+    secret.split(['\r', '\n']).filter(|line| line.len() < secret.len()).map(str::trim)
 }
 
 fn is_searched(secret: &str) -> bool {

@@ -23,9 +23,7 @@ impl Redactor {
     pub(crate) fn new(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut patterns = Vec::new();
         for secret in secrets.into_iter().filter(|secret| is_searched(secret.as_ref())) {
-            // Programs echo their input as JSON too, where quotes and line ends are escaped.
-            let quoted = Value::from(secret.as_ref()).to_string();
-            patterns.extend([secret.as_ref().to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
+            patterns.extend(spellings(secret.as_ref()));
         }
         patterns.sort_unstable();
         patterns.dedup();
@@ -130,6 +128,12 @@ impl Redactor {
         };
         starts.find(begins_a_secret).map_or(0, |at| text.len() - at)
     }
+}
+
+/// Programs echo their input as JSON too, where quotes and line ends are escaped.
+pub(super) fn spellings(secret: &str) -> [String; 2] {
+    let quoted = Value::from(secret).to_string();
+    [secret.to_owned(), quoted[1..quoted.len() - 1].to_owned()]
 }
 
 fn without_tokens(text: &str) -> Option<String> {

@@ -67,3 +67,26 @@ fn a_runs_secret_is_kept_out_of_the_log_while_any_run_holds_it() {
     drop(second);
     assert_eq!(secrets.redact("got sk-0123456789ab"), "got sk-0123456789ab");
 }
+
+#[test]
+fn a_secret_is_kept_out_of_the_log_line_by_line_and_as_json() {
+    let all = || {
+        ["first-\"line\"-0123\r\n  second-line-4567\n", "sk-0123456789ab", "sk-0123456789ab-longer"].map(String::from)
+    };
+    let (of_a_run, standing) = (Arc::new(Secrets::default()), Arc::new(Secrets::default()));
+    let held = of_a_run.hold(all().into());
+    standing.set("config", all().into());
+    for echo in [
+        "first-\"line\"-0123",
+        "second-line-4567",
+        r#"first-\"line\"-0123"#,
+        r#"first-\"line\"-0123\r\n  second-line-4567\n"#,
+        "sk-0123456789ab-longer",
+    ] {
+        for secrets in [&of_a_run, &standing] {
+            assert_eq!(secrets.redact(&format!("agent: {echo}.")), "agent: [redacted].");
+        }
+    }
+    drop(held);
+    assert!(of_a_run.held.lock().is_empty());
+}
