@@ -32,17 +32,19 @@ pub(super) const IDLE: Duration = Duration::from_secs(75);
 pub(super) const STALL: Duration = Duration::from_secs(60);
 /// How long a new connection has for its first request, when room is needed.
 const FIRST_REQUEST: Duration = Duration::from_secs(1);
+/// How long a client has to send the rest of its body or take its reply, when room is needed.
+const CATCHING_UP: Duration = Duration::from_secs(2);
 const LINGER: Duration = Duration::from_secs(5);
 /// Bounds a request's head, and what waits in memory to be written.
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// After `make_room`, the connection closes as soon as no request is under way.
+/// After `make_room`, the connection closes as soon as no request is under way, or its client is behind.
 pub(super) async fn serve(
     mut socket: impl AsyncRead + AsyncWrite + Unpin,
     router: Router,
     make_room: CancellationToken,
 ) {
-    converse(StallLimit::new(&mut socket, STALL), router, &make_room).await;
+    converse(&mut socket, router, &make_room).await;
     // Closing with input unread sends a reset, and a client that is still sending a refused body
     // would get that in place of the refusal.
     let discard = async { timeout(LINGER, io::copy(&mut socket, &mut io::sink())).await };
@@ -50,6 +52,8 @@ pub(super) async fn serve(
 }
 
 async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, make_room: &CancellationToken) {
+    let is_blocked = AtomicBool::new(false);
+    let socket = StallLimit::new(socket, STALL, &is_blocked);
     let (router, has_asked, unread) = (TowerToHyperService::new(router), AtomicBool::new(false), Unread::default());
     let service = service_fn(|request: Request<_>| {
         has_asked.store(true, Relaxed);
@@ -69,5 +73,7 @@ async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, m
         return;
     }
     connection.as_mut().graceful_shutdown();
-    connection.await.ok();
+    if timeout(CATCHING_UP, &mut connection).await.is_err() && !unread.has_more() && !is_blocked.load(Relaxed) {
+        connection.await.ok();
+    }
 }

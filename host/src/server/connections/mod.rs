@@ -1,7 +1,7 @@
 //! Accepting connections, so that no number of slow or idle ones keeps others out.
 //!
-//! Each takes a descriptor. When few are left, the idle connections are closed and the new ones get
-//! a short life, so the last places keep coming free.
+//! Each takes a descriptor. When few are left, the idle and the slow connections are closed and the
+//! new ones get a short life, so the last places keep coming free.
 
 mod connection;
 #[cfg(feature = "cli")]

@@ -3,6 +3,7 @@
 use std::{
     io::{self, ErrorKind, IoSlice},
     pin::Pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -13,19 +14,22 @@ use tokio::{
 };
 
 /// A socket whose writes fail once its peer has taken nothing for `limit`.
-pub(super) struct StallLimit<S> {
+pub(super) struct StallLimit<'a, S> {
     socket: S,
     limit: Duration,
     /// Runs only while a write is blocked.
     stalled: Option<Pin<Box<Sleep>>>,
+    /// The same, for whoever has handed the socket on.
+    is_blocked: &'a AtomicBool,
 }
 
-impl<S> StallLimit<S> {
-    pub(super) fn new(socket: S, limit: Duration) -> Self {
-        Self { socket, limit, stalled: None }
+impl<'a, S> StallLimit<'a, S> {
+    pub(super) fn new(socket: S, limit: Duration, is_blocked: &'a AtomicBool) -> Self {
+        Self { socket, limit, stalled: None, is_blocked }
     }
 
     fn limited(&mut self, write: Poll<io::Result<usize>>, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        self.is_blocked.store(write.is_pending(), Relaxed);
         if write.is_ready() {
             self.stalled = None;
             return write;
@@ -35,13 +39,13 @@ impl<S> StallLimit<S> {
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for StallLimit<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for StallLimit<'_, S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.socket).poll_read(cx, buffer)
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for StallLimit<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for StallLimit<'_, S> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let write = Pin::new(&mut self.socket).poll_write(cx, bytes);
         self.limited(write, cx)

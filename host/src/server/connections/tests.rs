@@ -78,6 +78,24 @@ async fn a_quiet_stream_is_not_idle_and_ends_with_its_client() {
     timeout(Duration::from_secs(1), served).await.unwrap().unwrap();
 }
 
+#[tokio::test(start_paused = true)]
+async fn room_is_made_at_the_cost_of_slow_clients_and_not_of_quiet_streams() {
+    for (sent, is_kept) in [
+        ("POST / HTTP/1.1\r\ncontent-length: 10\r\n\r\n{", false),
+        ("POST / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n1\r\n{\r\n", false),
+        ("GET /flood HTTP/1.1\r\n\r\n", false),
+        ("GET /quiet HTTP/1.1\r\n\r\n", true),
+    ] {
+        let ((mut client, server), make_room) = (duplex(4096), CancellationToken::new());
+        client.write_all(sent.as_bytes()).await.unwrap();
+        let served = tokio::spawn(connection::serve(server, router(), make_room.clone()));
+        sleep(Duration::from_secs(10)).await;
+        assert!(!served.is_finished(), "{sent:?}");
+        make_room.cancel();
+        assert_eq!(timeout(Duration::from_secs(3), served).await.is_err(), is_kept, "{sent:?}");
+    }
+}
+
 async fn serve_with_places(places: usize) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();

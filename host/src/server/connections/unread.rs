@@ -28,8 +28,12 @@ impl Unread {
         Watched { body, unread: self.clone() }
     }
 
+    pub(super) fn has_more(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
     pub(super) fn warn_of_close(&self, mut response: Response) -> Response {
-        if self.0.load(Relaxed) {
+        if self.has_more() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response
