@@ -37,3 +37,28 @@ impl Host {
         self.shared.engine.stopped()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use serde_json::json;
+    use tokio::time::{Instant, pause};
+
+    use super::*;
+    use crate::Storage;
+
+    #[tokio::test]
+    async fn a_list_waits_for_a_silent_runtime_only_just_after_the_start() {
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", silent.local_addr().unwrap());
+        let config = json!([{ "type": "deepagents", "endpoint": endpoint, "timeoutMs": 3_000_000 }]);
+        let host = Host::builder().config(config).storage(Storage::Memory).start().await.unwrap();
+        pause();
+        for _ in 0..2 {
+            let due = Instant::now().max(host.shared.started + START_UP);
+            host.capabilities_to_list().await;
+            assert!((due..due + Duration::from_millis(10)).contains(&Instant::now()));
+        }
+    }
+}

@@ -42,6 +42,8 @@ async fn each_token_has_only_so_many_sessions() {
         open().await.ok();
     }
     open().await.refused(429, "queue_full");
+    // Within a session it opens none, so it takes no turn among those that do.
+    Reply::to(first.http(Method::POST).json(&initialize())).await.ok();
     Mcp::in_session(&server.approver).await;
     Reply::to(first.http(Method::DELETE)).await.ok();
     open().await.ok();

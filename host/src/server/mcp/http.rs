@@ -30,6 +30,7 @@ use crate::{
     },
 };
 
+const SESSION_ID: &str = "mcp-session-id";
 /// For each token's name.
 const MOST_SESSIONS: usize = 256;
 /// A session with an open stream is never idle.
@@ -74,7 +75,9 @@ impl Endpoint {
         let Heading { method } = serde_json::from_slice(&body).unwrap_or_default();
 
         let sessions = self.sessions_of(&caller.host.caller().name);
-        let opens_session = method == "initialize";
+        // Within a session it opens none, and may wait behind a client that takes no replies.
+        let opens_session =
+            method == "initialize" && parts.headers.get(SESSION_ID).is_none_or(|id| id.to_str().is_err());
         let _opening = if opens_session { Some(self.opening.lock().await) } else { None };
         if opens_session && sessions.sessions.read().await.len() >= MOST_SESSIONS {
             let message = format_args!("this token has {MOST_SESSIONS} MCP sessions already");

@@ -7,6 +7,8 @@ mod call;
 mod http;
 mod names;
 mod outcome;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 use std::collections::VecDeque;
@@ -79,6 +81,14 @@ impl<B: Backend> Door<B> {
     }
 }
 
+fn remember(cancelled: &mut VecDeque<RequestId>, id: RequestId) {
+    // No client makes an id as long as this.
+    if id.to_string().len() <= 256 {
+        cancelled.truncate(MOST_REQUESTS - 1);
+        cancelled.push_front(id);
+    }
+}
+
 fn fingerprint(tools: &[Tool]) -> String {
     digest::of_json(json!(tools))
 }
@@ -115,14 +125,9 @@ impl<B: Backend> ServerHandler for Door<B> {
     }
 
     async fn on_cancelled(&self, notification: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
-        // Its id is kept, so it must be small. No client makes one as long as this.
-        if notification.request_id.as_ref().is_some_and(|id| id.to_string().len() > 256) {
-            return;
+        if let Some(id) = notification.request_id {
+            self.cancelled.send_modify(|requests| remember(requests, id));
         }
-        self.cancelled.send_modify(|requests| {
-            requests.truncate(MOST_REQUESTS);
-            notification.request_id.into_iter().for_each(|id| requests.push_front(id));
-        });
     }
 
     /// The revisions with a handshake send list changes unasked, for as long as the session lasts.
