@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{
     auth::{Auth, Decider},
-    extract::Object,
+    extract::SmallObject,
     reply::Reply,
 };
 
@@ -74,7 +74,10 @@ struct SessionRequest {
     code: String,
 }
 
-async fn session(State(auth): State<Auth>, Object(request): Object<SessionRequest>) -> Reply<impl IntoResponse> {
+async fn session(
+    State(auth): State<Auth>,
+    SmallObject(request): SmallObject<SessionRequest>,
+) -> Reply<impl IntoResponse> {
     let token = auth.sign_in().redeem(&request.code)?;
     Ok(([(CACHE_CONTROL, "no-store")], Json(json!({ "token": token }))))
 }

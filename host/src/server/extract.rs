@@ -72,15 +72,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        let body = read_body(request.into_body()).await?;
-        // serde would also take an array as the fields in order, and `[true]` would approve.
-        if !body.trim_ascii_start().starts_with(b"{") {
-            return Err(Error::invalid("the body is not a JSON object", SEE_DESCRIPTION).into());
-        }
-        let mut json = serde_json::Deserializer::from_slice(&body);
-        let object = serde_path_to_error::deserialize(&mut json).map_err(|error| bad("body", error))?;
-        json.end().map_err(|error| bad("body", error))?;
-        Ok(Self(object))
+        Ok(Self(object(&read_body(request.into_body()).await?)?))
     }
 }
 
@@ -89,6 +81,32 @@ impl<T: JsonSchema> Describe for Object<T> {
         operation.takes::<T>();
         operation.fails_with(&[ErrorCode::InvalidRequest, ErrorCode::TooLarge]);
     }
+}
+
+/// An [`Object`] for a route that takes no token. It is too small for a crowd of them to fill the memory.
+pub(super) struct SmallObject<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for SmallObject<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let check_size = |bytes| match bytes {
+            ..=1024 => Ok(()),
+            _ => Err(Error::new(ErrorCode::TooLarge, "the body is over 1 KiB", "Send only the route's own fields.")),
+        };
+        Ok(Self(object(&read_within(request.into_body(), check_size).await?)?))
+    }
+}
+
+fn object<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    // serde would also take an array as the fields in order, and `[true]` would approve.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(Error::invalid("the body is not a JSON object", SEE_DESCRIPTION));
+    }
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let object = serde_path_to_error::deserialize(&mut json).map_err(|error| bad("body", error))?;
+    json.end().map_err(|error| bad("body", error))?;
+    Ok(object)
 }
 
 /// The headers that travel beside a run request, through any door.
@@ -166,14 +184,18 @@ pub(super) fn header<T: FromStr<Err: Display>>(headers: &HeaderMap, name: &str) 
 
 /// A whole body, within the limits of size and time. It takes memory only as the bytes arrive.
 pub(super) async fn read_body(body: Body) -> Result<Vec<u8>> {
+    read_within(body, RunRequest::check_size).await
+}
+
+async fn read_within(body: Body, check_size: impl Fn(usize) -> Result<()>) -> Result<Vec<u8>> {
     let declared = axum::body::HttpBody::size_hint(&body).lower();
-    RunRequest::check_size(usize::try_from(declared).unwrap_or(usize::MAX))?;
+    check_size(usize::try_from(declared).unwrap_or(usize::MAX))?;
     let read = async {
         let (mut chunks, mut whole) = (body.into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
             let chunk =
                 chunk.map_err(|error| Error::invalid(format_args!("the body broke off: {error}"), "Send it again."))?;
-            RunRequest::check_size(whole.len() + chunk.len())?;
+            check_size(whole.len() + chunk.len())?;
             whole.extend_from_slice(&chunk);
         }
         Ok(whole)

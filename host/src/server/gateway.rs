@@ -5,7 +5,7 @@ use std::future::ready;
 use axum::{
     Json, Router,
     body::Body,
-    extract::State,
+    extract::{FromRequest, Request, State},
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -119,8 +119,10 @@ struct SentDecision {
     r#continue: Option<bool>,
 }
 
-async fn approve(decider: Reply<Decider>, id: Reply<Id>, sent: Reply<Object<SentDecision>>) -> Answer {
-    let (decider, Id(run_id), Object(sent)) = (decider?, id?, sent?);
+async fn approve(decider: Reply<Decider>, id: Reply<Id>, request: Request) -> Answer {
+    let (decider, Id(run_id)) = (decider?, id?);
+    // As a parameter, it would be read even for a caller who is refused.
+    let Object::<SentDecision>(sent) = Object::from_request(request, &()).await?;
     let host = decider.approver().host_for(Identity::new(&decider.name, Role::Approver));
     let approval_id = question(&host, &run_id, sent.approval_id).await?;
     let continue_run = sent.r#continue.unwrap_or(false);

@@ -8,6 +8,19 @@ use tokio::{
 
 use super::{config, request, server, text};
 
+/// The routes of every door that take a token and a body.
+const TAKE_A_BODY: [&str; 9] = [
+    "/v1/runs",
+    "/v1/explain",
+    "/v1/approvals/x/decision",
+    "/v1/grants",
+    "/v1/tokens",
+    "/mcp",
+    "/a2a",
+    "/gateway/runs",
+    "/gateway/runs/x/approve",
+];
+
 async fn dial_and_send(server: &Server, bytes: impl AsRef<[u8]>) -> TcpStream {
     let mut socket = TcpStream::connect(server.address()).await.expect("a connection");
     in_time("the server to read", socket.write_all(bytes.as_ref())).await.expect("a write");
@@ -31,10 +44,27 @@ fn head(server: &Server, line: &str, more: &str) -> String {
 #[tokio::test]
 async fn an_oversized_body_is_refused_unread_and_its_sender_hears_why() {
     let server = server().await;
-    let head = head(&server, "POST /v1/runs", "content-length: 16000000\r\n");
-    for sent in [0, 16_000_000] {
-        let mut socket = dial_and_send(&server, head.clone() + &" ".repeat(sent)).await;
-        assert!(read_to(&mut socket, "too_large").await.starts_with("HTTP/1.1 413"));
+    let declared = "content-length: 16000000\r\n\r\n";
+    let chunked = "transfer-encoding: chunked\r\n\r\n".to_owned()
+        + &format!("10000\r\n{}\r\n", " ".repeat(65_535) + "x").repeat(80);
+    for path in TAKE_A_BODY.iter().chain(&["/console/sessions"]) {
+        let start = format!("POST {path} HTTP/1.1\r\nauthorization: Bearer {}\r\n", server.approver.token);
+        for rest in [declared, &(declared.to_owned() + &" ".repeat(16_000_000)), &chunked] {
+            let reply = read_to(&mut dial_and_send(&server, start.clone() + rest).await, "too_large").await;
+            // JSON-RPC has the error in the body alone.
+            assert!(reply.starts_with("HTTP/1.1 413") || *path == "/a2a", "{path}: {reply}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn with_no_token_a_client_gets_no_memory_for_its_body() {
+    let server = server().await;
+    for (path, status) in TAKE_A_BODY.map(|path| (path, 401)).into_iter().chain([("/console/sessions", 413)]) {
+        // A server that wanted the body would answer this with 100.
+        let head = format!("POST {path} HTTP/1.1\r\ncontent-length: 2000\r\nexpect: 100-continue\r\n\r\n");
+        let reply = read_to(&mut dial_and_send(&server, head).await, "\r\n").await;
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{path}: {reply}");
     }
 }
 
@@ -64,10 +94,11 @@ async fn what_is_not_http_costs_only_its_connection() {
 }
 
 #[tokio::test]
-async fn more_idle_connections_than_descriptors_starve_nobody() {
+async fn more_idle_and_slow_connections_than_descriptors_starve_nobody() {
     let server = Server::launch(Scratch::with_config(config()).serve().after_shell("ulimit -n 192")).await;
     let mut idle = Vec::new();
-    for sent in ["", "GET /healthz HTT", "GET /healthz HTTP/1.1\r\n\r\n"].repeat(80) {
+    let slow_body = "POST /console/sessions HTTP/1.1\r\ncontent-length: 9\r\n\r\n{";
+    for sent in ["", "GET /healthz HTT", "GET /healthz HTTP/1.1\r\n\r\n", slow_body].repeat(80) {
         idle.push(dial_and_send(&server, sent).await);
     }
     assert_eq!(server.client.submit_and_wait(request("agent.echo")).await["status"], "completed");
