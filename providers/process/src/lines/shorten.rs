@@ -9,6 +9,8 @@ use super::Line;
 const SLACK: usize = 64 << 10;
 /// Strings this short, such as keys and ids, stay whole.
 const SHORT_STRING: usize = 256;
+/// A surrogate pair in escapes. Broken text may go on for ever without the start of a character.
+const LONGEST_CHARACTER: usize = 12;
 
 #[derive(Debug)]
 pub(super) struct Shortener {
@@ -55,6 +57,8 @@ struct Scanner {
     escape: Escape,
     /// The last character was the first half of a surrogate pair.
     mid_pair: bool,
+    /// How much of a long string has come since it was due to be cut.
+    overdue: usize,
     dropping: bool,
 }
 
@@ -77,8 +81,11 @@ impl Scanner {
     }
 
     fn keeps(&mut self, byte: u8) -> bool {
-        let starts_character = self.escape == Escape::None && !self.mid_pair && !matches!(byte, 0x80..0xC0);
-        self.dropping |= starts_character && self.string.is_some_and(|length| length >= SHORT_STRING);
+        let is_long = self.string.is_some_and(|length| length >= SHORT_STRING);
+        self.overdue = if is_long { self.overdue.saturating_add(1) } else { 0 };
+        let starts_character = !self.mid_pair && !matches!(byte, 0x80..0xC0);
+        self.dropping |=
+            is_long && self.escape == Escape::None && (starts_character || self.overdue > LONGEST_CHARACTER);
         self.advance(byte);
         self.dropping &= self.string.is_some();
         !self.dropping
@@ -107,6 +114,7 @@ impl Scanner {
 
 #[cfg(test)]
 mod tests {
+    use hostler_provider_api::mend_json;
     use serde_json::Value;
 
     use super::*;
@@ -125,6 +133,16 @@ mod tests {
             assert!(whole["first"].as_str().unwrap().starts_with(short["first"].as_str().unwrap()));
             assert!(text.len() <= limit + 2 * SHORT_STRING + 80, "{limit}");
             assert_eq!(truncated, limit < line.len());
+        }
+    }
+
+    #[test]
+    fn a_string_of_broken_characters_is_shortened_too() {
+        for broken in [&b"\xBC"[..], br"\ud83d"] {
+            let mut shortener = Shortener::new(32);
+            shortener.push(&[br#"{"content":""#, &broken.repeat(2 * SLACK)[..], br#"","type":"last"}"#].concat());
+            let short: Value = serde_json::from_str(&mend_json(&shortener.take().text)).unwrap();
+            assert_eq!(short["type"], "last");
         }
     }
 
