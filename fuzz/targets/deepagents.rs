@@ -1,0 +1,3 @@
+#![no_main]
+
+hostler_fuzz::fuzz_target!(|bytes: &[u8]| hostler_deepagents::fuzz::replies(bytes));
