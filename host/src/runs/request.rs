@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{cut, ledger::to_json, progress::Progress};
 use crate::{
-    Error, Result, Run, RunRequest,
+    Error, ErrorCode, Result, Run, RunRequest,
     config::RuntimeEntry,
     secrets::{self, Found, Redactor},
     telemetry::Prompt,
@@ -15,6 +15,9 @@ const DEEPEST: usize = 64;
 const MOST_LABELS: usize = 64;
 const LONGEST_LABEL: usize = 1024;
 const LONGEST_KEY: usize = 255;
+
+/// A run keeps a search automaton for its secrets, which takes dozens of times their size.
+const SECRET_BYTES: usize = 256 << 10;
 
 /// Far more than any real chain of hosts.
 const MOST_HOPS: u32 = 8;
@@ -88,6 +91,10 @@ pub(super) struct Sealed {
 pub(super) fn seal(request: &RunRequest, standing: &Redactor) -> Result<Sealed> {
     let (mut shown, mut secrets) = (request.clone(), Found::new());
     each_value(&mut shown, |value| secrets::mask(value, &mut secrets));
+    if secrets.iter().map(String::len).sum::<usize>() > SECRET_BYTES {
+        let hint = "Put large credentials in the runtime's entry, and give other values names that do not look secret.";
+        return Err(Error::new(ErrorCode::TooLarge, "the request's secrets are over 256 KiB", hint));
+    }
     if redact(&mut shown, &Redactor::new(&secrets)) {
         return Err(Error::invalid(
             "a secret of the request also occurs in its other text, where masking would hide it from an approver",
@@ -188,4 +195,17 @@ pub(super) fn masked(effective: &api::RunRequest) -> Value {
         secrets::mask(value, &mut Found::new());
     }
     fields.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_requests_secrets_have_a_limit() {
+        let request = RunRequest::agent("a::b").model(json!({ "apiKey": "k".repeat(SECRET_BYTES) }));
+        assert!(seal(&request, &Redactor::default()).is_ok());
+        let refusal = seal(&request.argument("token", "t"), &Redactor::default()).err().unwrap();
+        assert_eq!(refusal.code, ErrorCode::TooLarge);
+    }
 }

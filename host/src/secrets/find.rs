@@ -111,12 +111,22 @@ fn mask_url(text: &mut String, found: &mut Found) {
             found.push(secret.to_owned());
         }
     }
-    let query = text.split_once('?').map_or("", |(_, query)| query.split('#').next().unwrap_or_default());
-    for (name, secret) in query.split('&').filter_map(|pair| pair.split_once('=')) {
-        if !secret.is_empty() && (is_secret_name(name) || matches!(name, "key" | "sig")) {
-            masked = masked.replace(&format!("{name}={secret}"), &format!("{name}={MASK}"));
-            found.push(secret.to_owned());
+    *text = mask_query(&masked, found);
+}
+
+fn mask_query(url: &str, found: &mut Found) -> String {
+    let Some((base, rest)) = url.split_once('?') else { return url.to_owned() };
+    let (query, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
+    let mut masked = base.to_owned();
+    for (at, pair) in query.split('&').enumerate() {
+        masked.push(if at == 0 { '?' } else { '&' });
+        match pair.split_once('=') {
+            Some((name, secret)) if !secret.is_empty() && (is_secret_name(name) || matches!(name, "key" | "sig")) => {
+                masked.extend([name, "=", MASK]);
+                found.push(secret.to_owned());
+            }
+            _ => masked.push_str(pair),
         }
     }
-    *text = masked;
+    masked + fragment
 }

@@ -36,6 +36,14 @@ fn secrets_are_masked_in_their_own_fields() {
 }
 
 #[test]
+fn each_secret_in_a_query_is_masked_whole_and_nothing_else_is() {
+    let (mut url, mut found) = (json!("http://x/key=abc?key=abc&&monkey=abc&key=abcdef&sig=#key=abc"), Found::new());
+    mask(&mut url, &mut found);
+    assert_eq!(url, "http://x/key=abc?key=[redacted]&&monkey=abc&key=[redacted]&sig=#key=abc");
+    assert_eq!(found, ["abc", "abcdef"]);
+}
+
+#[test]
 fn long_secrets_are_redacted_in_text_keys_and_escaped_json() {
     let redactor = Redactor::new(["ollama", "sk-0123456789ab", "with\"a\"quote-inside"]);
     let mut value = json!({ "sk-0123456789ab": ["use ollama, sk-0123456789ab", r#"{"k":"with\"a\"quote-inside"}"#] });
