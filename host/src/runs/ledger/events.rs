@@ -91,8 +91,11 @@ fn line(kind: &str, run_id: &str, ts: Timestamp, seq: u64, fields: &Map<String, 
     String::from_utf8(line).unwrap_or_default()
 }
 
-/// A type that needs no escapes in JSON, so that [`Event::kind`] can read it without parsing.
+/// A type that is not empty and needs no escapes in JSON, so that [`Event::kind`] can read it without parsing.
 fn plain(kind: &str) -> Cow<'_, str> {
+    if kind.is_empty() {
+        return "\u{fffd}".into();
+    }
     let is_odd = |c: char| c.is_control() || c == '"' || c == '\\';
     if kind.len() <= LONGEST_TYPE && !kind.contains(is_odd) {
         return kind.into();

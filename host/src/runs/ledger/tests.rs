@@ -182,3 +182,14 @@ fn past_its_event_budget_a_run_keeps_only_approvals_usage_totals_and_its_end() {
     assert_eq!(kinds, ["usage", "events_truncated", "approval_required", "run_completed"]);
     assert_eq!(json!(ledger.run().usage), json!({ "inputTokens": 15, "costUsd": 1.5 }));
 }
+
+#[test]
+fn an_event_is_one_line_of_json_with_a_type_whatever_its_runtime_called_it() {
+    for (kind, recorded) in [("", "\u{fffd}"), ("a\"\\\n", "a\u{fffd}\u{fffd}\u{fffd}"), ("é", "é")] {
+        let mut ledger = running(queued());
+        ledger.relay(kind, fields(json!({ "seq": 0, "content": "\n" })), at(1));
+        let [event] = &ledger.commit(Hold::Keep).events[..] else { panic!("{kind:?}") };
+        let whole = json!({ "type": recorded, "runId": "r", "ts": at(1), "seq": 2, "content": "\n" });
+        assert_eq!((event.kind(), event.to_value(), event.json().lines().count()), (recorded, whole, 1));
+    }
+}
