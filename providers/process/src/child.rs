@@ -47,6 +47,7 @@ impl Child {
         // The parent-death signal follows the spawning thread, so that thread lives as long as the child.
         thread::Builder::new().name("child".to_owned()).spawn(move || {
             linux::die_with_this_thread(&mut command);
+            linux::allow_huge_pages(&mut command);
             match command.spawn() {
                 Ok(mut child) => {
                     let _ = spawned.send(Ok(Spawned::take_from(&mut child)));

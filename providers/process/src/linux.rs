@@ -21,6 +21,18 @@ pub(crate) fn die_with_this_thread(command: &mut Command) {
     unsafe { command.pre_exec(arm) };
 }
 
+/// The `hostler` command's allocator turns huge pages off for its process, and children would inherit that.
+pub(crate) fn allow_huge_pages(command: &mut Command) {
+    const ZERO: libc::c_ulong = 0;
+    // SAFETY: one system call between fork and exec, which takes only numbers. If it fails, nothing changes.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_THP_DISABLE, ZERO, ZERO, ZERO, ZERO);
+            Ok(())
+        })
+    };
+}
+
 /// Whether this process is one of the host's workers, whose keeper ends all their descendants.
 pub(crate) fn is_worker() -> bool {
     fs::read("/proc/self/comm").is_ok_and(|name| name == b"hostler-worker\n")

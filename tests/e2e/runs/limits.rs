@@ -49,3 +49,14 @@ async fn a_bad_filter_is_refused_even_where_it_could_match_nothing() {
         server.client.get(&format!("/v1/{path}")).await.refused(400, "invalid_request");
     }
 }
+
+#[tokio::test]
+async fn a_program_does_not_inherit_the_allocators_ban_on_huge_pages() {
+    let server = Server::start(json!([shell([script("look", "grep THP_enabled /proc/self/status")])])).await;
+    let run = server.client.submit_and_wait(request("look", "")).await;
+    let own = std::fs::read_to_string("/proc/self/status").unwrap();
+    assert_eq!(
+        own.lines().find(|line| line.starts_with("THP_enabled")),
+        run["result"]["content"].as_str().map(str::trim)
+    );
+}
