@@ -1,12 +1,18 @@
 //! The host's log, on stderr.
 
+mod outlet;
+
 use std::io::{self, Write};
 
 use clap::ValueEnum;
+use parking_lot::Mutex;
 use tracing_subscriber::EnvFilter;
 
+use self::outlet::Outlet;
 use super::terminal::escape;
 use crate::environment;
+
+static STDERR: Mutex<Outlet> = Mutex::new(Outlet::new());
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum LogFormat {
@@ -36,7 +42,14 @@ impl Write for EscapingStderr {
             LogFormat::Text => escape::line(text.trim_end()),
             LogFormat::Json => escape::json(text.trim_end()),
         };
-        io::stderr().write_all((line + "\n").as_bytes()).map(|()| record.len())
+        let gap = |count| {
+            let message = format!("{count} lines of the log were dropped, since nothing was reading it");
+            match self.0 {
+                LogFormat::Text => message,
+                LogFormat::Json => serde_json::json!({ "level": "WARN", "message": message }).to_string(),
+            }
+        };
+        STDERR.lock().write(&mut io::stderr(), &line, gap).map(|()| record.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
