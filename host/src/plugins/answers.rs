@@ -10,7 +10,7 @@ use std::{
 use abi_stable::{sabi_trait::TD_Opaque, std_types::RSlice};
 use futures_util::stream;
 use hostler_abi::{Answer, CallBox, Flow, Sink, SinkBox};
-use hostler_provider_api::{Error, EventStream, Result, plugin::wire};
+use hostler_provider_api::{Error, Event, EventStream, Result, plugin::wire};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::task::coop;
@@ -54,20 +54,20 @@ impl Answers {
         (Self { inbox, call: wire::finished() }, sink)
     }
 
-    pub(super) async fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
+    pub(super) async fn reply<T: DeserializeOwned + Send + 'static>(&mut self) -> Result<T> {
         self.next().await.unwrap_or_else(|| Err(Error::crashed("the provider dropped a call without answering")))
     }
 
-    pub(super) async fn next<T: DeserializeOwned>(&mut self) -> Option<Result<T>> {
-        poll_fn(|cx| self.poll_next(cx)).await.map(decode::answer)
+    pub(super) async fn next<T: DeserializeOwned + Send + 'static>(&mut self) -> Option<Result<T>> {
+        Some(decode::reply(poll_fn(|cx| self.poll_next(cx)).await?).await)
     }
 
     /// What follows the reply, up to the first error.
-    pub(super) fn into_events(self) -> EventStream {
+    pub(super) fn into_events(self, decode: fn((Answer, Vec<u8>)) -> Result<Event>) -> EventStream {
         let mut open = Some(self);
         Box::pin(stream::poll_fn(move |cx| {
             let Some(answers) = &open else { return Poll::Ready(None) };
-            let event = ready!(answers.poll_next(cx)).map(decode::event);
+            let event = ready!(answers.poll_next(cx)).map(decode);
             if !matches!(event, Some(Ok(_))) {
                 open = None;
             }

@@ -5,14 +5,14 @@ use hostler_provider_api::{Error, Event, Result, plugin::wire};
 use serde::de::DeserializeOwned;
 use tokio::{
     runtime::{Handle, RuntimeFlavor},
-    task::block_in_place,
+    task::{block_in_place, spawn_blocking},
 };
 
 /// In memory a value takes dozens of times its text. No result that is kept whole has more than this many.
 const MOST_VALUES: usize = 8 << 20;
 
 /// Reading, masking and cutting this much takes milliseconds.
-const LARGE_EVENT: usize = 256 << 10;
+const LARGE: usize = 256 << 10;
 
 pub(super) fn answer<T: DeserializeOwned>((answer, json): (Answer, Vec<u8>)) -> Result<T> {
     if json.len() > 2 * MOST_VALUES && separators(&json) > MOST_VALUES {
@@ -24,10 +24,18 @@ pub(super) fn answer<T: DeserializeOwned>((answer, json): (Answer, Vec<u8>)) -> 
     }
 }
 
-/// For a large one, the thread's other tasks first move to another thread.
+pub(super) async fn reply<T: DeserializeOwned + Send + 'static>(sent: (Answer, Vec<u8>)) -> Result<T> {
+    if sent.1.len() < LARGE {
+        return answer(sent);
+    }
+    spawn_blocking(|| answer(sent)).await.map_err(Error::failed)?
+}
+
+/// For a large one, the thread's other tasks first move to another thread, and so do not wait while it
+/// is masked and cut either. Only for the host's own tasks: tokio forbids this in a `LocalSet`.
 pub(super) fn event(sent: (Answer, Vec<u8>)) -> Result<Event> {
     let has_threads = || Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
-    if sent.1.len() >= LARGE_EVENT && has_threads() { block_in_place(|| answer(sent)) } else { answer(sent) }
+    if sent.1.len() >= LARGE && has_threads() { block_in_place(|| answer(sent)) } else { answer(sent) }
 }
 
 /// Each value inside another comes after one of these.

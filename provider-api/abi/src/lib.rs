@@ -68,7 +68,8 @@ pub trait Endpoint: Send + Sync + 'static {
     fn call(&self, method: RStr<'_>, params: RSlice<'_, u8>, sink: SinkBox) -> CallBox;
 }
 
-/// Where one call's answers go: a reply, then any events. An error, or dropping the sink, ends them.
+/// Where one call's answers go: a reply, then whatever else its method gives, such as events.
+/// An error, or dropping the sink, ends them.
 #[sabi_trait]
 pub trait Sink: Send + Sync + 'static {
     /// Takes one answer.

@@ -1,5 +1,8 @@
 //! A [`RuntimeProvider`] on top of the ABI, whether the instance is in this process or in a worker.
 
+#[cfg(test)]
+mod tests;
+
 use async_trait::async_trait;
 use hostler_abi::EndpointBox;
 use hostler_provider_api::{
@@ -11,7 +14,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 
-use super::answers::Answers;
+use super::{answers::Answers, decode};
 
 pub(crate) struct Client(pub(super) EndpointBox);
 
@@ -24,7 +27,11 @@ impl Client {
         Ok(Answers::to(|sink| self.0.call(method.into(), params.as_slice().into(), sink)))
     }
 
-    pub(super) async fn ask<T: DeserializeOwned>(&self, method: &str, params: &(impl Serialize + Sync)) -> Result<T> {
+    pub(super) async fn ask<T: DeserializeOwned + Send + 'static>(
+        &self,
+        method: &str,
+        params: &(impl Serialize + Sync),
+    ) -> Result<T> {
         self.begin(method, params)?.reply().await
     }
 
@@ -50,9 +57,15 @@ impl Client {
         if let Some(Launch(mut answers)) = launch
             && answers.next::<IgnoredAny>().await.transpose()?.is_some()
         {
-            return Ok(answers.into_events());
+            return Ok(answers.into_events(decode::event));
         }
-        self.subscribe(run_id).await
+        Ok(self.subscription(run_id).await?.into_events(decode::event))
+    }
+
+    async fn subscription(&self, run_id: &str) -> Result<Answers> {
+        let mut answers = self.begin(wire::SUBSCRIBE, &OfRun { run_id })?;
+        answers.reply::<IgnoredAny>().await?;
+        Ok(answers)
     }
 }
 
@@ -79,9 +92,7 @@ impl RuntimeProvider for Client {
     }
 
     async fn subscribe(&self, run_id: &str) -> Result<EventStream> {
-        let mut answers = self.begin(wire::SUBSCRIBE, &OfRun { run_id })?;
-        answers.reply::<IgnoredAny>().await?;
-        Ok(answers.into_events())
+        Ok(self.subscription(run_id).await?.into_events(decode::answer))
     }
 
     async fn approve(&self, run_id: &str, decision: Decision) -> Result<()> {
