@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures_util::{TryStreamExt, stream::FuturesUnordered};
+use tokio::{runtime::Builder, task::spawn_blocking};
 
 use crate::{
     Result,
@@ -41,6 +42,13 @@ impl Sample {
 pub async fn during(time: Duration, clients: usize, call: &Call) -> Result<Sample> {
     let end = Instant::now() + time;
     drive(clients, call, || Instant::now() < end).await
+}
+
+/// As [`during`], on a thread of its own, so that what else this one does is no part of a latency.
+pub async fn apart(time: Duration, clients: usize, call: &Call) -> Result<Sample> {
+    let (call, runtime) = (call.clone(), Builder::new_current_thread().enable_all().build()?);
+    let measure = move || runtime.block_on(during(time, clients, &call)).map_err(|error| error.to_string());
+    Ok(spawn_blocking(measure).await??)
 }
 
 pub async fn times(count: usize, clients: usize, call: &Call) -> Result<Sample> {

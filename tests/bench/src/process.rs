@@ -29,11 +29,12 @@ impl Process {
 
     /// The proportional set size of it and its descendants, in MB: shared pages count once.
     pub fn megabytes(&self) -> f64 {
-        let kilobytes = |pid: u32| {
-            let summary = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-            summary.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse::<f64>().ok())
-        };
-        family(self.pid()).into_iter().filter_map(kilobytes).sum::<f64>() * 1024.0 / 1e6
+        family(self.pid()).into_iter().filter_map(megabytes).sum()
+    }
+
+    /// The same, of this process alone.
+    pub fn own_megabytes(&self) -> f64 {
+        megabytes(self.pid()).unwrap_or(f64::NAN)
     }
 
     pub fn descriptors(&self) -> usize {
@@ -77,6 +78,12 @@ pub fn threads(root: u32) -> Vec<Thread> {
 
 pub fn free_port() -> Result<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+fn megabytes(pid: u32) -> Option<f64> {
+    let summary = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+    let kilobytes = summary.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next())?;
+    Some(kilobytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 fn family(root: u32) -> Vec<u32> {

@@ -19,7 +19,18 @@ use crate::{
 };
 
 pub async fn crowd() -> Result {
+    let [mut under_way, mut waiting] = <[Rounds; 2]>::default();
+    for _ in 0..3 {
+        under_way.push(memory_of_runs_under_way().await?);
+        waiting.push(memory_of_waiting_runs().await?);
+    }
     header(&["Load", "Memory, MB"]);
+    row(&[&"10,000 runs under way, with a subscriber each", &under_way]);
+    row(&[&"100,000 runs waiting for approval", &waiting]);
+    Ok(())
+}
+
+async fn memory_of_runs_under_way() -> Result<f64> {
     let slow =
         json!({ "id": "slow", "type": "fake", "autoCompleteMs": 600_000, "limits": { "maxConcurrency": 10_000 } });
     let server = Server::hostler(json!({}), &[slow]).await?;
@@ -31,17 +42,17 @@ pub async fn crowd() -> Result {
         let reply = connection.begin(&server.get(&path)).await?;
         if reply.status().is_success() { Ok((reply, connection)) } else { Err(reply.status().to_string().into()) }
     };
-    let subscribers: Vec<_> = stream::iter(0..10_000).map(follow).buffer_unordered(CLIENTS).try_collect().await?;
+    let _subscribers: Vec<_> = stream::iter(0..10_000).map(follow).buffer_unordered(CLIENTS).try_collect().await?;
     sleep(Duration::from_secs(1)).await;
-    row(&[&"10,000 runs under way, with a subscriber each", &rounded(server.megabytes())]);
-    drop((subscribers, server));
+    Ok(server.megabytes())
+}
 
+async fn memory_of_waiting_runs() -> Result<f64> {
     let gated =
         json!({ "id": "gated", "type": "fake", "capabilities": [{ "name": "edit", "mutationClass": "write" }] });
     let server = Server::hostler(json!({}), &[gated]).await?;
     load::times(100_000, CLIENTS, &server.submit("", "gated::edit", "waiting_approval")).await?;
-    row(&[&"100,000 runs waiting for approval", &rounded(server.megabytes())]);
-    Ok(())
+    Ok(server.megabytes())
 }
 
 pub async fn scale() -> Result {

@@ -47,6 +47,8 @@ struct Figures {
     p50: Rounds,
     p99: Rounds,
     memory: Rounds,
+    /// Without its worker or handler.
+    own_memory: Rounds,
     start: Rounds,
 }
 
@@ -55,6 +57,7 @@ impl Figures {
         self.start.push(millis(server.start_time));
         sleep(Duration::from_secs(1)).await;
         self.memory.push(server.megabytes());
+        self.own_memory.push(server.processes[0].own_megabytes());
         // Node compiles as it goes.
         load::during(2 * ROUND, CLIENTS, &server.job).await?;
         self.rate.push(load::during(ROUND, CLIENTS, &server.job).await?.per_second());
@@ -82,9 +85,17 @@ pub async fn peers() -> Result {
             rustix::fs::sync();
         }
     }
-    header(&["Server", "Runs/s, 64 clients", "p50, ms", "p99, ms", "Idle memory, MB", "Start to first run, ms"]);
-    for (peer, Figures { rate, p50, p99, memory, start }) in &all {
-        row(&[&peer.name(), rate, p50, p99, memory, start]);
+    header(&[
+        "Server",
+        "Runs/s, 64 clients",
+        "p50, ms",
+        "p99, ms",
+        "Idle memory, MB",
+        "Of it the server, MB",
+        "Start to first run, ms",
+    ]);
+    for (peer, Figures { rate, p50, p99, memory, own_memory, start }) in &all {
+        row(&[&peer.name(), rate, p50, p99, memory, own_memory, start]);
     }
     println!("\nThe journal alone: {alone} runs/s.");
     let bars = all.map(|(peer, figures)| (peer.name(), figures.rate.median()));

@@ -59,42 +59,41 @@ pub async fn events() -> Result {
 }
 
 pub async fn neighbours() -> Result {
-    let others = |edit: usize| {
-        let fake = |id| json!({ "id": id, "type": "fake" });
-        [fake("hanging"), fake("crashing"), json!({ "id": "edited", "type": "fake", "thoughts": edit % 2 })]
-    };
-    let server = Server::hostler(json!({}), &others(0)).await?;
-    let trouble = async || -> Result {
-        for tick in 0.. {
+    const TICK: Duration = Duration::from_millis(250);
+    // A new runtime crashes at each tick. One that kept crashing would spend its time in back-off.
+    let others =
+        |tick: usize| ["hanging".to_owned(), format!("crashing-{tick}")].map(|id| json!({ "id": id, "type": "fake" }));
+    let (quiet, server) = (Server::hostler(json!({}), &[]).await?, Server::hostler(json!({}), &others(0)).await?);
+    let (mut tick, mut crashes) = (0, 0);
+    let mut trouble = async || -> Result {
+        loop {
+            tick += 1;
+            save_config(server.dir.path(), json!({}), &others(tick))?;
+            sleep(TICK / 2).await;
             for runtime in server.get("/v1/runtimes").send().await?["runtimes"].as_array().into_iter().flatten() {
                 let (Some(id), Some(pid)) = (runtime["id"].as_str(), runtime["pid"].as_u64()) else { continue };
-                let Some(harm) =
-                    (id == "hanging").then_some(Signal::STOP).or((id == "crashing").then_some(Signal::KILL))
-                else {
-                    continue;
-                };
                 // The worker may be dead already, and a run on it may be refused.
-                signal(pid.try_into()?, harm).ok();
+                match id {
+                    "demo" => continue,
+                    "hanging" => _ = signal(pid.try_into()?, Signal::STOP),
+                    _ => crashes += usize::from(signal(pid.try_into()?, Signal::KILL).is_ok()),
+                }
                 server.submit("", &format!("{id}::agent.echo"), "").send().await.ok();
             }
-            save_config(server.dir.path(), json!({}), &others(tick))?;
-            sleep(Duration::from_millis(250)).await;
+            sleep(TICK / 2).await;
         }
-        Ok(())
     };
-    server.runtimes(4).await?;
     let [mut alone, mut beside] = <[Rounds; 2]>::default();
-    let quiet = Server::hostler(json!({}), &[]).await?;
     for _ in 0..ROUNDS {
-        alone.push(load::during(2 * ROUND, 1, &quiet.job).await?.percentile(99));
+        alone.push(load::apart(2 * ROUND, 1, &quiet.job).await?.percentile(99));
         tokio::select! {
-            sample = load::during(2 * ROUND, 1, &server.job) => beside.push(sample?.percentile(99)),
+            sample = load::apart(2 * ROUND, 1, &server.job) => beside.push(sample?.percentile(99)),
             failed = trouble() => failed?,
         }
     }
     header(&["A healthy runtime", "p99, ms"]);
     row(&[&"alone", &alone]);
-    row(&[&"while its neighbours hang, crash and reload", &beside]);
+    row(&[&format!("beside a runtime that hangs, {crashes} crashes and {tick} reloads"), &beside]);
     Ok(())
 }
 
