@@ -21,7 +21,7 @@
 //!
 //! - [`HostBuilder`] takes a directory, whose `agent-runtimes.json` and `plugins/` it applies live,
 //!   or the same as values.
-//! - [`Host`] accepts runs and reads the [`Catalog`]. It cannot decide approvals, so an agent may hold it.
+//! - [`Host`] accepts runs and reads the [`Catalog`]. It cannot decide approvals, so an agent's tools may use it.
 //! - [`Approver`] decides them. A mutating run's runtime hears nothing until then.
 //! - [`enable_workers`] gives each runtime a process of its own, so that its crash costs only itself.
 //! - [`provider`] is the contract for a provider of your own.

@@ -25,7 +25,9 @@ use crate::{
 
 /// A running router. Clones are cheap and name the same one.
 ///
-/// It cannot decide approvals, so it is safe to hand to an agent: that takes an [`Approver`].
+/// It cannot decide approvals, which takes an [`Approver`], so an agent's tools may be built on it.
+/// Keep [`shutdown`](Self::shutdown) and [`smoke`](Self::smoke) out of those: they are the program's.
+///
 /// When the last handle is dropped, the host stops with no grace; prefer [`shutdown`](Self::shutdown).
 #[derive(Clone)]
 pub struct Host {

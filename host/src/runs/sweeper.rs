@@ -40,9 +40,10 @@ pub(super) async fn start(engine: &Arc<Engine>) {
     tokio::spawn(until_stopped(engine.clone().keep_sweeping(sweep_now.clone()).boxed()));
     tokio::spawn(until_stopped(engine.clone().keep_listening(signals, sweep_now).boxed()));
     tokio::spawn(until_stopped(engine.clone().follow_catalog().boxed()));
-    if engine.reach == Reach::AllRuns {
-        tokio::spawn(until_stopped(engine.clone().keep_pruning().boxed()));
-    }
+    tokio::spawn(until_stopped(match engine.reach {
+        Reach::AllRuns => engine.clone().keep_pruning().boxed(),
+        Reach::OwnRuns => engine.clone().keep_forgetting().boxed(),
+    }));
 }
 
 impl Engine {
@@ -123,6 +124,19 @@ impl Engine {
             self.wake(due).await;
             let Some(last) = last else { return Ok(()) };
             after = last;
+        }
+    }
+
+    /// Disowns the runs that other hosts have ended.
+    async fn keep_forgetting(self: Arc<Self>) {
+        loop {
+            sleep(PRUNE_EVERY).await;
+            let adopted = self.adopted.lock().clone();
+            for run_id in adopted {
+                if matches!(self.journal.run(&run_id).await, Ok(Some(run)) if run.status.is_final()) {
+                    self.disown(&run_id);
+                }
+            }
         }
     }
 

@@ -53,7 +53,7 @@ impl Driver {
                     let ticket = self.ticket.take();
                     Box::pin(self.end(self.cancellation(), Map::new())).await.ok();
                     if let Ok(Ok((RunState { run_id, .. }, _))) = execute.await {
-                        Engagement::new(instance.clone(), run_id, None).stop(Vec::new()).await;
+                        Engagement::new(instance.clone(), run_id, None).stop(&self.feed.run_id, Vec::new()).await;
                     }
                     drop(ticket);
                     return Err(Exit::Lost);

@@ -27,8 +27,8 @@ impl Engagement {
         Self { instance, run_id, launch, is_over: false }
     }
 
-    /// Passes on the denials that ended the run, and stops it.
-    pub(super) async fn stop(&self, denials: Vec<Answer>) {
+    /// Passes on the denials that ended the run, and stops it. `run` is the host's id, for the log.
+    pub(super) async fn stop(&self, run: &str, denials: Vec<Answer>) {
         let Self { instance, run_id, .. } = self;
         for denial in denials.into_iter().filter(|answer| !answer.approved) {
             call(instance, |provider| provider.approve(run_id, denial)).await.ok();
@@ -36,7 +36,11 @@ impl Engagement {
         match timeout(patience(instance).max(STOP_TIME), instance.started.provider.cancel(run_id)).await {
             Ok(Ok(())) => {}
             _ if instance.started.is_dead() => {}
-            _ => tracing::warn!(runtime = instance.entry.id(), "the runtime did not confirm that it stopped a run"),
+            _ => tracing::warn!(
+                run,
+                runtime = instance.entry.id(),
+                "the runtime did not confirm that it stopped the run"
+            ),
         }
     }
 }

@@ -206,14 +206,14 @@ impl Driver {
         let may_be_anothers = matches!(ending, Ending::Failed(_)) && self.ledger.progress().checkpoint.is_some();
         self.ledger.end(ending, fields, Timestamp::now());
         let (ticket, denials) = (self.ticket.take(), std::mem::take(&mut self.unsent));
-        let engagement = self.engagement.take();
+        let (engagement, feed) = (self.engagement.take(), self.feed.clone());
         if may_be_anothers {
             self.record(Hold::Keep).await?;
         }
         // Side by side, so that a run can be stopped while the journal is away.
         let (recorded, ()) = tokio::join!(self.record_changes(), async {
             if let Some(engagement) = engagement.as_ref().filter(|engagement| !engagement.is_over) {
-                engagement.stop(denials).await;
+                engagement.stop(&feed.run_id, denials).await;
             }
             drop(ticket);
         });
@@ -244,7 +244,7 @@ impl Driver {
         };
         let is_stranded = self.ledger.progress().checkpoint.is_none() || has_ended().await;
         if let Some(engagement) = self.engagement.take().filter(|engagement| is_stranded && !engagement.is_over) {
-            engagement.stop(Vec::new()).await;
+            engagement.stop(&self.feed.run_id, Vec::new()).await;
         }
         Left::Parked
     }

@@ -65,7 +65,7 @@ impl Driver {
         let stop_when_cancelled = async {
             if let Some(engagement) = &self.engagement {
                 self.mailbox.cancelled.cancelled().await;
-                engagement.stop(Vec::new()).await;
+                engagement.stop(&self.feed.run_id, Vec::new()).await;
             }
             std::future::pending().await
         };
