@@ -9,9 +9,12 @@ use crate::{
     Result, chart,
     figures::{Rounds, header, millis, row},
     journal_alone,
-    load::{self, CLIENTS, ROUND, ROUNDS},
+    load::{self, CLIENTS, ROUND},
     servers::{Server, cache},
 };
+
+/// More than for other tables, since these are the figures that get quoted.
+const ROUNDS: usize = 11;
 
 const PEERS: [Peer; 4] = [Peer::Hostler, Peer::Restate { partitions: 1 }, Peer::Restate { partitions: 4 }, Peer::A2a];
 
