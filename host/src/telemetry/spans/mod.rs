@@ -82,11 +82,9 @@ impl Exporter {
 
     /// Never waits: with the collector dead or far behind, the run's spans are not even made.
     pub(super) fn export(&self, run: &Run, caller: Option<&str>) {
-        if self.health.is_worth_trying() {
-            let lineage = self.lineage(run, caller);
-            if lineage.own.is_sampled() {
-                self.orders.try_send(Order::Export(run.run_id.clone(), lineage)).ok();
-            }
+        let lineage = self.lineage(run, caller);
+        if lineage.own.is_sampled() && self.health.is_worth_trying() {
+            self.orders.try_send(Order::Export(run.run_id.clone(), lineage)).ok();
         }
     }
 

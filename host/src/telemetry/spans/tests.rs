@@ -1,21 +1,28 @@
 use opentelemetry::trace::Status;
-use opentelemetry_sdk::trace::SpanData;
+use opentelemetry_sdk::trace::{Sampler, SpanData};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::Timestamp;
 
-/// The spans of a cancelled run in which event `n` comes at second `n`, and which ends at second 99.
-fn spans(events: &[Value], has_content: bool) -> Vec<SpanData> {
-    let at = |second: usize| Timestamp::from_millis(second as i64 * 1000);
+fn at(second: usize) -> Timestamp {
+    Timestamp::from_millis(second as i64 * 1000)
+}
+
+fn cancelled_run() -> Run {
     let run = json!({
         "runId": "r", "status": "cancelled", "agent": "a::work", "runtimeId": "a", "capability": "work", "labels": {},
         "operation": "run", "objective": "private", "submittedBy": "me", "pendingApprovals": [],
         "createdAt": at(0), "finishedAt": at(99),
     });
+    serde_json::from_value(run).unwrap()
+}
+
+/// The spans of a cancelled run in which event `n` comes at second `n`, and which ends at second 99.
+fn spans(events: &[Value], has_content: bool) -> Vec<SpanData> {
     let own = remote_span("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01").unwrap();
     let options = Options { has_content, most_events: 2 };
-    let mut tree = Tree::new(&serde_json::from_value(run).unwrap(), Lineage { own, parent: None }, options);
+    let mut tree = Tree::new(&cancelled_run(), Lineage { own, parent: None }, options);
     let mut spans = Vec::new();
     for (seq, event) in (1..).zip(events) {
         let mut event = event.clone();
@@ -113,4 +120,16 @@ fn a_subagent_that_outlasts_another_is_not_its_child() {
         &[event("started", "a"), event("started", "b"), event("finished", "a"), event("finished", "b")],
         &["invoke_agent a 1-3 in invoke_agent work", "invoke_agent b 2-4 in invoke_agent work"],
     );
+}
+
+#[test]
+fn runs_that_are_not_sampled_do_not_count_against_the_collector() {
+    let (orders, queue) = mpsc::channel(8);
+    let sampler = Box::new(Sampler::ParentBased(Box::new(Sampler::AlwaysOn)));
+    let (exporter, run) =
+        (Exporter { sampler, health: Arc::new(Health::new(Arc::default())), orders }, cancelled_run());
+    for flags in ["00"; 3000].into_iter().chain(["01"]) {
+        exporter.export(&run, Some(&format!("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-{flags}")));
+    }
+    assert_eq!(queue.len(), 1);
 }
