@@ -3,23 +3,17 @@
 //! The usual crate for this fills in `$NAME` from the real environment. That would eat a `$` in a
 //! password, and let a line copy the host's tokens under another name.
 
-use std::collections::BTreeMap;
-
 use super::{
     FileContent,
     text::{Malformed, Text},
-    variables::Variables,
+    variables::{Dotenv, Expanded, Variables},
 };
 use crate::Finding;
 
 const MAX_FINDINGS: usize = 20;
 
 /// Sets `variables.dotenv`. A bad line costs only itself, and an unreadable file keeps `last_good`.
-pub(super) fn load(
-    file: &FileContent,
-    last_good: &BTreeMap<String, String>,
-    variables: &mut Variables<'_>,
-) -> Vec<Finding> {
+pub(super) fn load(file: &FileContent, last_good: &Dotenv, variables: &mut Variables<'_>) -> Vec<Finding> {
     let text = match file {
         FileContent::Missing => return Vec::new(),
         FileContent::Unreadable(reason) => Err(Malformed::unreadable(reason)),
@@ -56,14 +50,20 @@ fn read_lines(text: &Text, variables: &mut Variables<'_>) -> Vec<Malformed> {
 }
 
 /// Reads `NAME=value`, and leaves `rest` within the last line of it.
-fn assignment<'a>(rest: &mut &'a str, variables: &Variables<'_>) -> Result<(&'a str, String), (String, &'static str)> {
+fn assignment<'a>(
+    rest: &mut &'a str,
+    variables: &Variables<'_>,
+) -> Result<(&'a str, Expanded), (String, &'static str)> {
     let no_assignment = || ("it is not NAME=value".to_owned(), "Write NAME=value, or start a comment with #.");
     let (left, right) = first_line(rest).split_once('=').ok_or_else(no_assignment)?;
     let name = left.strip_prefix("export").filter(|name| name.starts_with([' ', '\t'])).unwrap_or(left).trim();
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-')) {
         return Err(no_assignment());
     }
-    let expand = |value: &str| variables.expand(value).map(|expanded| expanded.text).map_err(|why| why.explain());
+    if variables.lacks_credential(name) {
+        return Err((format!("{name} is not read from this file"), "Set it in the host's environment."));
+    }
+    let expand = |value: &str| variables.expand(value).map_err(|why| why.explain());
     let value = &rest[left.len() + 1 + right.len() - right.trim_start().len()..];
     let Some(quote @ ('"' | '\'')) = value.chars().next() else {
         let comment = right.match_indices('#').find(|(at, _)| right[..*at].ends_with(char::is_whitespace));
@@ -75,7 +75,7 @@ fn assignment<'a>(rest: &mut &'a str, variables: &Variables<'_>) -> Result<(&'a 
         return Err(("its quotes do not match".to_owned(), "End the value with the quote that starts it."));
     };
     *rest = after;
-    Ok((name, if quote == '"' { expand(&value)? } else { value }))
+    Ok((name, if quote == '"' { expand(&value)? } else { Expanded { text: value, ..Expanded::default() } }))
 }
 
 /// The value up to the closing quote, and the text after that.

@@ -8,7 +8,10 @@ use std::{
 use hostler_provider_api::Manifest;
 use serde_json::json;
 
-use super::{Config, FileContent, Inputs, dotenv, resolve, variables::Variables};
+use super::{
+    Config, FileContent, Inputs, dotenv, resolve,
+    variables::{Dotenv, Variables},
+};
 use crate::secrets::MASK;
 
 const SECRET: &str = "sk-7f3a9c1b8e55c04d";
@@ -53,9 +56,9 @@ pub fn config(bytes: &[u8]) {
 pub fn dotenv(bytes: &[u8]) {
     let read = |bytes: &[u8]| {
         let mut variables = Variables::new(&ENV);
-        let findings = dotenv::load(&FileContent::Bytes(bytes.to_vec()), &BTreeMap::new(), &mut variables);
+        let findings = dotenv::load(&FileContent::Bytes(bytes.to_vec()), &Dotenv::default(), &mut variables);
         assert!(findings.len() <= 20);
-        variables.dotenv
+        BTreeMap::from_iter(variables.dotenv.into_iter().map(|(name, value)| (name, value.text)))
     };
     assert!(read(bytes).values().all(|value| !value.contains(HOSTS_OWN)) || quotes_a_variable(bytes));
 

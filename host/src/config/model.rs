@@ -81,6 +81,12 @@ impl Config {
             |finding: &&Finding| finding.runtime_id.is_none() && finding.severity == crate::Severity::Error;
         self.findings.iter().find(is_general).map(|finding| finding.message.as_str())
     }
+
+    /// `None` if a longer one may be hidden by an error, or stand in a file that this host was not given.
+    pub(crate) fn trusted_retention(&self) -> Option<Duration> {
+        let is_blank = self.memory.good.is_none() && self.runtimes.is_empty();
+        (!is_blank && self.file_error().is_none()).then_some(self.retention)
+    }
 }
 
 /// One valid, enabled entry.

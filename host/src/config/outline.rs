@@ -5,7 +5,7 @@ use super::{
     entry::Written,
     problem::Problem,
     reader::{Fields, Reader},
-    spelling::{closest, did_you_mean, meant_flag, quote},
+    spelling::{closest, did_you_mean, means_retention, meant_flag, quote},
     text::Malformed,
     variables::Variables,
 };
@@ -55,6 +55,14 @@ impl<'n> Outline<'n> {
     pub(super) fn get(&self, key: &str) -> Option<&'n Node> {
         self.fields.as_ref()?.get(key)
     }
+
+    pub(super) fn misspells_retention(&self) -> bool {
+        self.fields.iter().any(|fields| fields.others.iter().any(|field| stands_for_retention(field, fields)))
+    }
+}
+
+fn stands_for_retention(field: &Field, among: &Fields<'_>) -> bool {
+    among.get("retentionDays").is_none() && means_retention(&field.key)
 }
 
 fn top_level<'n>(reader: &mut Reader<'_>, root: &'n Node) -> Option<Fields<'n>> {
@@ -65,9 +73,16 @@ fn top_level<'n>(reader: &mut Reader<'_>, root: &'n Node) -> Option<Fields<'n>> 
         reader.error(node.at(), format!("version {version} is newer than this host reads"), "Upgrade Hostler.");
     }
     let has_runtimes = fields.get_or_null("runtimes").is_some();
+    let is_entry = |node: &Node| has_key(node, "type") && has_key(node, "capabilities");
     for field in &fields.others {
         match misplaced(field, has_runtimes) {
             Some(hint) => reader.error(field.at, format!("unknown key {}", quote(&field.key)), hint),
+            None if stands_for_retention(field, &fields) => {
+                let hint = did_you_mean("retentionDays") + " No run is deleted until this is fixed.";
+                reader.warn("unknown_key", field.at, format!("unknown key {}", quote(&field.key)), hint);
+            }
+            // Entries that are set aside do not run, so their flags have nothing to guard.
+            None if field.value.any(&is_entry) => reader.idle_key(field, KEYS.iter().copied()),
             None => reader.unknown_key(field, KEYS.iter().copied()),
         }
     }
@@ -77,7 +92,7 @@ fn top_level<'n>(reader: &mut Reader<'_>, root: &'n Node) -> Option<Fields<'n>> 
 /// A hint, if an unknown key seems to hold entries or a flag that would otherwise be overlooked.
 fn misplaced(field: &Field, has_runtimes: bool) -> Option<String> {
     let meant = closest(&field.key, KEYS.iter().copied());
-    let has_type = |node: &Node| node.fields().iter().any(|field| field.key.eq_ignore_ascii_case("type"));
+    let has_type = |node: &Node| has_key(node, "type");
     if meant == Some("runtimes") && !has_runtimes {
         Some(did_you_mean("runtimes"))
     } else if let Some(flag) = meant_flag(&field.key) {
@@ -88,6 +103,10 @@ fn misplaced(field: &Field, has_runtimes: bool) -> Option<String> {
     } else {
         None
     }
+}
+
+fn has_key(node: &Node, key: &str) -> bool {
+    node.fields().iter().any(|field| field.key.eq_ignore_ascii_case(key))
 }
 
 fn entries<'n>(reader: &mut Reader<'_>, node: &'n Node) -> Option<Vec<Written<'n>>> {

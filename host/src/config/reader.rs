@@ -12,7 +12,7 @@ pub(super) use self::values::{quoted_boolean, quoted_number};
 use super::{
     document::{Field, Kind, Node},
     problem::Problem,
-    spelling::{closest, did_you_mean, quote, same},
+    spelling::{closest, did_you_mean, named_flag, quote, same},
     variables::Variables,
 };
 use crate::Severity;
@@ -102,8 +102,19 @@ impl<'a> Reader<'a> {
         self.error(field.at, format!("the key {} is given twice", quote(&field.key)), "Keep one of the two.");
     }
 
-    /// Warns of a key that means nothing here.
+    /// Reports a key that means nothing here. It is an error if an approval flag would be lost with it.
     pub(super) fn unknown_key<'k>(&mut self, field: &Field, known: impl IntoIterator<Item = &'k str>) {
+        let is_flag = |field: &Field| named_flag(&field.key).is_some();
+        let is_switched_off = field.key.starts_with('_');
+        if is_switched_off || !(is_flag(field) || field.value.any(&|node| node.fields().iter().any(is_flag))) {
+            return self.idle_key(field, known);
+        }
+        let message = format!("the approval flag in {} has no effect there", quote(&field.key));
+        self.error(field.at, message, "Put the flag directly on a capability in \"capabilities\".");
+    }
+
+    /// Warns of an unknown key that can do no harm.
+    pub(super) fn idle_key<'k>(&mut self, field: &Field, known: impl IntoIterator<Item = &'k str>) {
         let hint = closest(&field.key, known).map_or_else(|| "It has no effect. Remove it.".to_owned(), did_you_mean);
         self.warn("unknown_key", field.at, format!("unknown key {}", quote(&field.key)), hint);
     }

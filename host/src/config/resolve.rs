@@ -19,7 +19,7 @@ use super::{
     runtimes::{self, Cache},
     settings::{self, KEEP_EVERYTHING},
     text::Malformed,
-    variables::Variables,
+    variables::{Dotenv, Variables},
 };
 use crate::{Finding, Severity, digest, secrets::Redactor};
 
@@ -52,7 +52,7 @@ pub(crate) struct Memory {
     cache: Arc<Cache>,
     // The context that `cache` holds for.
     env: BTreeMap<String, String>,
-    dotenv: BTreeMap<String, String>,
+    dotenv: Dotenv,
     schemas: BTreeMap<String, Arc<ProviderSchema>>,
     config_dir: PathBuf,
 }
@@ -92,9 +92,11 @@ pub(crate) fn resolve(inputs: &Inputs<'_>, previous: Option<&Config>) -> Config 
     }
 
     settings::read(&context.variables, source, &outline, previous, &mut config);
-    if is_malformed && config.memory.good.is_none() {
-        config.retention = KEEP_EVERYTHING;
+    if config.memory.good.is_none() {
+        config.retention = if is_malformed { KEEP_EVERYTHING } else { previous.retention };
     }
+    // A provider may be given a variable by its name alone.
+    config.secrets.extend(context.variables.dotenv.values().flat_map(|value| value.secrets.iter().cloned()));
     config.secrets.extend(gateway.token.map(str::to_owned));
     // Whatever keeps its last good version keeps its secrets too.
     if config.findings.iter().any(|finding| finding.severity == Severity::Error) {

@@ -41,6 +41,9 @@ pub(super) fn read(
     let rescan = |reader: &mut Reader<'_>, node: &Node| reader.integer(node, 10..=MAX_MS).map(Duration::from_millis);
     config.rescan = keys.setting("rescanMs", Some(last.rescan), rescan).unwrap_or(config.rescan);
     config.retention = keys.setting("retentionDays", Some(last_retention), retention).unwrap_or(config.retention);
+    if outline.misspells_retention() {
+        config.retention = KEEP_EVERYTHING;
+    }
     config.approval_webhook = keys.setting("approvalWebhook", last.approval_webhook.clone(), webhook);
     config.allow_addresses =
         keys.setting("allowAddresses", Some(last.allow_addresses.clone()), ranges).unwrap_or_default();

@@ -22,6 +22,11 @@ pub(super) fn same(written: &str, key: &str) -> bool {
     written == key || (!written.starts_with('_') && folded(written).eq(folded(key)))
 }
 
+/// Whether a key was probably meant to be `retentionDays`.
+pub(super) fn means_retention(written: &str) -> bool {
+    meant(written, &[("retentionDays", &["retention", "keepDays"])]).is_some()
+}
+
 /// The candidate that `written` is most likely a slip for.
 pub(super) fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let near = candidates.into_iter().filter_map(|key| Some((slips(written, key, (key.len() / 3).clamp(1, 3))?, key)));
@@ -30,6 +35,11 @@ pub(super) fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'
 
 /// The flag that a key was probably meant to be.
 pub(super) fn meant_flag(written: &str) -> Option<&'static str> {
+    named_flag(written).or_else(|| meant(written, &FLAG_LOOKALIKES))
+}
+
+/// The flag that a key names beyond doubt. Deep within a value, `class` may mean anything.
+pub(super) fn named_flag(written: &str) -> Option<&'static str> {
     let letters: String = folded(written).collect();
     let has = |part: &str| letters.contains(part);
     if has("mutat") && has("class") {
@@ -37,7 +47,7 @@ pub(super) fn meant_flag(written: &str) -> Option<&'static str> {
     } else if has("approv") && (has("requir") || has("need")) {
         Some(FLAGS[1])
     } else {
-        meant(written, &FLAG_LOOKALIKES)
+        None
     }
 }
 

@@ -1,32 +1,37 @@
 //! The environment and `.env` together, and `${NAME}` in text.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::spelling::quote;
-use crate::secrets::{MASK, is_secret_name};
+use crate::secrets::{HOST_CREDENTIALS, MASK, is_secret_name};
 
 /// What variables may add to one config in all, since a few short lines can double a value many times.
 const MAX_EXPANSION: usize = 64 << 20;
 
-/// Whether a variable holds the host's own credentials, which no runtime may be given.
 fn is_withheld(name: &str) -> bool {
-    name == "HOSTLER_DATABASE_URL" || (name.starts_with("HOSTLER_") && name.ends_with("_TOKEN"))
+    HOST_CREDENTIALS.contains(&name)
 }
+
+/// What `.env` gives. A line may have copied a secret into a value whose name looks harmless.
+pub(super) type Dotenv = BTreeMap<String, Expanded>;
 
 pub(super) struct Variables<'a> {
     process: &'a BTreeMap<String, String>,
-    pub dotenv: BTreeMap<String, String>,
+    pub dotenv: Dotenv,
     expanded_bytes: Cell<usize>,
 }
 
 /// Text with its variables filled in.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Expanded {
     pub text: String,
     /// The same with `secrets` masked.
     pub masked: String,
     /// The values of the variables in it that have secret-looking names.
-    pub secrets: Vec<String>,
+    pub secrets: BTreeSet<String>,
 }
 
 /// Why text cannot be expanded.
@@ -40,11 +45,20 @@ pub(super) enum Unexpandable {
 
 impl<'a> Variables<'a> {
     pub(super) fn new(process: &'a BTreeMap<String, String>) -> Self {
-        Self { process, dotenv: BTreeMap::new(), expanded_bytes: Cell::new(0) }
+        Self { process, dotenv: Dotenv::default(), expanded_bytes: Cell::new(0) }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.process.get(name).or_else(|| self.dotenv.get(name)).filter(|_| !is_withheld(name)).map(String::as_str)
+        self.process
+            .get(name)
+            .or_else(|| Some(&self.dotenv.get(name)?.text))
+            .filter(|_| !is_withheld(name))
+            .map(String::as_str)
+    }
+
+    /// Whether `.env` would set one of the host's credentials in vain: only the process's environment can.
+    pub(super) fn lacks_credential(&self, name: &str) -> bool {
+        is_withheld(name) && !self.process.contains_key(name)
     }
 
     /// A variable's trimmed value, unless that is empty.
@@ -69,7 +83,12 @@ impl<'a> Variables<'a> {
             if is_secret_name(name) && !value.trim().is_empty() {
                 expanded.text.push_str(value);
                 expanded.masked.push_str(MASK);
-                expanded.secrets.push(value.trim().to_owned());
+                expanded.secrets.insert(value.trim().to_owned());
+            } else if let Some(holder) = self.holder_of_secrets(name) {
+                self.spend(holder.masked.len() + holder.secrets.iter().map(String::len).sum::<usize>())?;
+                expanded.text.push_str(&holder.text);
+                expanded.masked.push_str(&holder.masked);
+                expanded.secrets.extend(holder.secrets.iter().cloned());
             } else {
                 expanded.push(value);
             }
@@ -90,8 +109,16 @@ impl<'a> Variables<'a> {
         // As in a shell, `:-` stands in for an empty value too.
         let value = self.get(name).filter(|value| !value.is_empty() || default.is_none()).or(default);
         let value = value.ok_or_else(|| Unexpandable::Unset(name.to_owned()))?;
-        self.expanded_bytes.update(|bytes| bytes.saturating_add(value.len()));
-        if self.expanded_bytes.get() > MAX_EXPANSION { Err(Unexpandable::TooLarge) } else { Ok((name, value)) }
+        self.spend(value.len()).map(|()| (name, value))
+    }
+
+    fn holder_of_secrets(&self, name: &str) -> Option<&Expanded> {
+        self.dotenv.get(name).filter(|value| !value.secrets.is_empty() && !self.process.contains_key(name))
+    }
+
+    fn spend(&self, bytes: usize) -> Result<(), Unexpandable> {
+        self.expanded_bytes.update(|spent| spent.saturating_add(bytes));
+        if self.expanded_bytes.get() > MAX_EXPANSION { Err(Unexpandable::TooLarge) } else { Ok(()) }
     }
 }
 

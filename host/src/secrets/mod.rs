@@ -24,6 +24,9 @@ pub(crate) const MASK: &str = "[redacted]";
 /// How each token that Hostler makes begins, so that scanners can match it.
 pub(crate) const TOKEN_PREFIX: &str = "hst_";
 
+/// The variables that hold the host's own credentials, which no runtime may be given.
+pub(crate) const HOST_CREDENTIALS: [&str; 3] = ["HOSTLER_TOKEN", "HOSTLER_APPROVER_TOKEN", "HOSTLER_DATABASE_URL"];
+
 /// A shorter value, such as a local model's placeholder key, is too likely to be an ordinary word.
 const SHORTEST_SEARCHED: usize = 12;
 
@@ -69,8 +72,9 @@ impl Secrets {
     pub(crate) fn redact(&self, text: &str) -> String {
         let text = self.standing.load().text(text);
         // Together, so that a secret is not left in part where a shorter one starts it.
-        let held: Vec<_> = self.held.lock().keys().filter(|secret| text.contains(&***secret)).cloned().collect();
-        self.standing_lines.load().text(&Redactor::new(held).text(&text)).into_owned()
+        let held: Vec<_> =
+            self.held.lock().keys().filter(|secret| text.contains(&***secret)).map(|it| it.to_string()).collect();
+        self.standing_lines.load().text(&Redactor::exactly(held).text(&text)).into_owned()
     }
 }
 

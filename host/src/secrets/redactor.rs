@@ -10,6 +10,9 @@ use super::{MASK, SHORTEST_SEARCHED, TOKEN_PREFIX, is_searched};
 /// A text that ends in this many bytes of a secret is unlikely to do so by chance.
 const TELLING_START: usize = 8;
 
+/// So much of a secret's start is taken for all of it. To compare more would take quadratic time.
+const LONGEST_COMPARED: usize = 256;
+
 /// A fixed set of secrets to search for.
 #[derive(Clone, Default)]
 pub(crate) struct Redactor {
@@ -21,10 +24,12 @@ pub(crate) struct Redactor {
 
 impl Redactor {
     pub(crate) fn new(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut patterns = Vec::new();
-        for secret in secrets.into_iter().filter(|secret| is_searched(secret.as_ref())) {
-            patterns.extend(spellings(secret.as_ref()));
-        }
+        let searched = secrets.into_iter().filter(|secret| is_searched(secret.as_ref()));
+        Self::exactly(searched.flat_map(|secret| spellings(secret.as_ref())).collect())
+    }
+
+    /// For secrets that are in all their [`spellings`] already.
+    pub(super) fn exactly(mut patterns: Vec<String>) -> Self {
         patterns.sort_unstable();
         patterns.dedup();
         let mut builder = AhoCorasick::builder();
@@ -123,8 +128,9 @@ impl Redactor {
         let mut starts = (text.len().saturating_sub(longest)..text.len()).filter(|&at| text.is_char_boundary(at));
         let begins_a_secret = |&at: &usize| {
             let tail = &text[at..];
-            let next = self.patterns.partition_point(|pattern| pattern.as_str() <= tail);
-            self.patterns.get(next).is_some_and(|pattern| pattern.starts_with(tail))
+            let head = &tail[..tail.floor_char_boundary(LONGEST_COMPARED)];
+            let alike = &self.patterns[self.patterns.partition_point(|pattern| pattern.as_str() < head)..];
+            alike.iter().take_while(|pattern| pattern.starts_with(head)).any(|pattern| pattern.len() > tail.len())
         };
         starts.find(begins_a_secret).map_or(0, |at| text.len() - at)
     }

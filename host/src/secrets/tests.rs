@@ -66,6 +66,17 @@ fn a_secret_that_spans_pieces_of_a_stream_is_redacted() {
 }
 
 #[test]
+fn a_long_secret_is_redacted_wherever_it_is_split_and_what_follows_it_is_not() {
+    let secret: String = (0..200).map(|number| format!("{number},")).collect();
+    let redactor = Redactor::new([&secret]);
+    for at in 8..secret.len() {
+        let (mut pieces, mut carried) = ([secret[..at].to_owned(), format!("{}!", &secret[at..])], String::new());
+        pieces.iter_mut().for_each(|piece| redactor.piece(&mut carried, piece));
+        assert_eq!(pieces, [MASK, "[redacted]!"], "{at}");
+    }
+}
+
+#[test]
 fn a_runs_secret_is_kept_out_of_the_log_while_any_run_holds_it() {
     let secrets = Arc::new(Secrets::default());
     let hold = || secrets.hold(vec!["sk-0123456789ab".to_owned()]);

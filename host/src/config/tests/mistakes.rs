@@ -64,6 +64,8 @@ fn a_mistake_in_an_entry_costs_that_entry_alone() {
         (r#""requiresApproval": true"#, "It belongs on a capability"),
         (r#""agents": [{"name": "a", "mutationClass": "x"}]"#, "has no effect there"),
         (r#""capabilities": ["a", {"name": " a "}]"#, r#"capabilities[1]: the capability "a" is given twice"#),
+        (r#""host": {"mutationClass": "x"}"#, "has no effect there"),
+        (r#""limits": {"needsApproval": true}"#, "has no effect there"),
         (r#""capabilities": [{}]"#, r#"no "name""#),
         (r#""capabilities": {"a": {}}"#, "expected an array"),
         (r#""capabilities": ["a\u200b"]"#, "invisible character"),
@@ -103,6 +105,11 @@ fn each_kind_of_bad_entry_has_its_finding() {
             "runtime_invalid",
             "runtimes[1].headers.A: the value is not",
         ),
+        (
+            json!({ "type": "vault", "capabilities": [{ "name": "a", "policy": { "requiresApproval": true } }] }),
+            "runtime_invalid",
+            "has no effect there",
+        ),
         (json!({ "type": "vault", "capabilities": [{ "name": "a", "deep": 1 }] }), "runtime_invalid", "[0].deep:"),
     ];
     for (entry, id, says) in cases {
@@ -117,6 +124,17 @@ fn a_harmless_unknown_key_is_only_a_warning() {
         (json!([{ "type": "command", "command": "cat", "owner": "docs" }]), "command", "has no effect"),
         (json!([{ "type": "bare", "timeotMs": 1, "duration": 1, "label": 1 }]), "bare", r#"Did you mean "timeoutMs"?"#),
         (json!({ "runtimes": [{ "type": "fake", "requireApproval": true }], "rescan": 1 }), "fake", "rescanMs"),
+        (json!({ "runtimes": [{ "type": "fake" }], "retention": 365 }), "fake", "No run is deleted until"),
+        (
+            json!({ "runtimes": [{ "type": "fake" }], "later": [{ "type": "x", "capabilities": [{ "mutationClass": "x" }] }] }),
+            "fake",
+            "no effect",
+        ),
+        (
+            json!({ "runtimes": [{ "type": "fake" }], "_off": [{ "type": "x", "mutationClass": "x" }] }),
+            "fake",
+            "no effect",
+        ),
     ];
     for (written, id, says) in cases {
         check(&json_file(written.clone()), "unknown_key", says, &[id]);
@@ -125,9 +143,15 @@ fn a_harmless_unknown_key_is_only_a_warning() {
 }
 
 #[test]
+fn a_provider_with_no_schema_may_have_settings_that_speak_of_approval() {
+    let config = json_file(json!([{ "type": "bare", "env": { "REQUIRE_APPROVAL": "1" } }])).resolve();
+    assert_eq!((ids(&config), finding_ids(&config)), (vec!["bare"], vec![]));
+}
+
+#[test]
 fn a_malformed_file_says_where_and_why() {
     let nested = |levels: usize| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
-    let cases: [(Vec<u8>, &str); 16] = [
+    let cases: [(Vec<u8>, &str); 17] = [
         ("[\n  {\"type\": \"fake\" \"id\": 1}]".into(), "agent-runtimes.json:2:"),
         ("[{“type”: 1}]".into(), "straight double quotes"),
         (b"[\n\"caf\xE9\"]".into(), ":2:5: this is neither UTF-8"),
@@ -140,6 +164,10 @@ fn a_malformed_file_says_where_and_why() {
         (r#"{"agents": [{"type": "fake"}]}"#.into(), r#"Put the entries in "runtimes""#),
         (r#"{"runtimes": [], "Runtimes": []}"#.into(), "given twice"),
         (r#"{"runtimes": [], "defaultRequiresApproval": true}"#.into(), "belongs on a capability"),
+        (
+            r#"{"runtimes": [], "defaults": {"type": "x", "defaultRequiresApproval": true}}"#.into(),
+            "has no effect there",
+        ),
         (nested(65).into(), "64 levels"),
         (nested(100_000).into(), "64 levels"),
         (vec![b' '; (8 << 20) + 1], "8 MiB"),

@@ -79,7 +79,27 @@ fn routes_and_settings_keep_their_last_good_values() {
 
 #[test]
 fn a_retention_that_cannot_be_read_deletes_nothing() {
-    for text in [r#"{"retentionDays": "a year"}"#, r#"{"retentionDays": 365"#] {
-        assert!(file(text).resolve().retention > Duration::from_hours(24 * 3000), "{text}");
+    for text in [
+        r#"{"retentionDays": "a year"}"#,
+        r#"{"retentionDays": 365"#,
+        r#"{"retentionDay": 365}"#,
+        r#"{"retention": 365}"#,
+        "",
+    ] {
+        let retention = file(text).resolve().trusted_retention();
+        assert!(retention.is_none_or(|retention| retention > Duration::from_hours(24 * 3000)), "{text}");
+    }
+}
+
+#[test]
+fn a_file_that_vanishes_does_not_shorten_the_retention() {
+    let year = file(r#"{"retentionDays": 365}"#).resolve();
+    let gateway_alone = no_file().env("GATEWAY_ENABLED", "1");
+    for before in [&year, &file("{").resolve()] {
+        assert_eq!(no_file().after(before).trusted_retention(), None);
+        assert!(gateway_alone.after(&gateway_alone.after(before)).trusted_retention() >= Some(year.retention));
+    }
+    for config in [gateway_alone.resolve(), file("{}").after(&year)] {
+        assert_eq!(config.trusted_retention(), Some(Duration::from_hours(24 * 30)));
     }
 }

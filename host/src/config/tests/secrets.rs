@@ -44,3 +44,13 @@ fn a_new_secret_is_a_new_entry_but_the_same_probe() {
     assert_ne!(old.runtimes[0].sha256, new.runtimes[0].sha256);
     assert_eq!(old.probes["p"].sha256, new.probes["p"].sha256);
 }
+
+#[test]
+fn a_secret_that_dotenv_copies_into_another_value_is_still_one() {
+    let config = json_file(json!([{ "type": "bare", "own": "${PLACE}/v1", "inherit": ["NAMED"] }]))
+        .dotenv("A_TOKEN=short\nPLACE=https://a.test/${A_TOKEN}\nB_TOKEN=s3cret\nNAMED=-${B_TOKEN}")
+        .resolve();
+    assert_eq!(config.report().runtimes[0]["own"], "https://a.test/[redacted]/v1");
+    assert_eq!(entry(&config, "bare").provider.settings["own"], "https://a.test/short/v1");
+    assert_eq!(config.secrets, ["s3cret", "short"]);
+}

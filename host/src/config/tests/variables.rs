@@ -97,3 +97,16 @@ fn an_entry_gets_the_variables_that_it_names_but_never_the_hosts_credentials() {
         assert!(expanded(&using(&format!("${{{name}:-}}")).env(name, "x")).unwrap_err().contains("own credential"));
     }
 }
+
+#[test]
+fn a_credential_that_only_dotenv_sets_is_reported_as_ignored() {
+    let setup = using("").dotenv("HOSTLER_DATABASE_URL=postgres://db.test");
+    let findings = setup.resolve().findings;
+    assert_eq!(findings[0].message, ".env:1:1: line ignored: HOSTLER_DATABASE_URL is not read from this file");
+    assert_eq!(setup.env("HOSTLER_DATABASE_URL", "postgres://db.test").resolve().findings, []);
+}
+
+#[test]
+fn another_hosts_token_may_be_used() {
+    assert_eq!(expanded(&using("${HOSTLER_UPSTREAM_TOKEN}").env("HOSTLER_UPSTREAM_TOKEN", "x")).unwrap(), "x");
+}

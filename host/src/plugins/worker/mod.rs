@@ -38,13 +38,11 @@ use tokio_util::{
 
 use self::{link::Link, supervise::Supervisor};
 use super::{client::Client, log};
-use crate::secrets::Secrets;
+use crate::secrets::{HOST_CREDENTIALS, Secrets};
 
 /// A worker's first argument. The number changes with the channel, since a named executable may be
 /// of another release than the host.
 const FLAG: &str = "--hostler-worker-1";
-
-const WITHHELD_VARIABLES: [&str; 3] = ["HOSTLER_TOKEN", "HOSTLER_APPROVER_TOKEN", "HOSTLER_DATABASE_URL"];
 
 /// The program that workers are started from.
 #[derive(Debug, Clone)]
@@ -125,7 +123,7 @@ impl Workers {
             Source::Linked(type_name) => [OsStr::new("linked"), OsStr::new(type_name)],
             Source::File(path) => [OsStr::new("file"), path.as_os_str()],
         });
-        for variable in WITHHELD_VARIABLES {
+        for variable in HOST_CREDENTIALS {
             command.env_remove(variable);
         }
         command.stdin(OwnedFd::from(their_channel)).stdout(their_output.try_clone()?).stderr(their_output);
