@@ -25,7 +25,7 @@ use serde_json::Value;
 use tokio::sync::{broadcast, mpsc};
 
 pub(crate) use self::rows::{
-    Backlog, Commit, Committed, Creation, GrantUse, Hold, Idempotency, Inbox, Signal, Stored, Verdict,
+    Backlog, Commit, Committed, Creation, Due, GrantUse, Hold, Idempotency, Inbox, Signal, Stored, Verdict,
 };
 pub(crate) use self::transfer::{Exported, ExportedRun, Import};
 use crate::{
@@ -41,6 +41,9 @@ const EVENT_PAGE_BYTES: usize = 64 << 10;
 
 /// Few enough to hold up no run that shares the commit.
 const PRUNED_AT_ONCE: u32 = 200;
+
+/// Long runs go in smaller numbers: a batch ends with the run that takes it past this many bytes of events.
+const PRUNED_BYTES: i64 = 2 << 20;
 
 pub(crate) type Result<T> = std::result::Result<T, Unavailable>;
 
@@ -84,8 +87,8 @@ pub(crate) trait Journal: Send + Sync {
     async fn heartbeat(&self, served: &BTreeSet<String>) -> Result<()>;
     /// Up to `limit` due runs after the id `after`, in order, that this host owns or may claim.
     async fn due(&self, now: Timestamp, after: &str, limit: u32) -> Result<Vec<String>>;
-    /// Whether this one run is due.
-    async fn is_due(&self, run_id: &str, now: Timestamp) -> Result<bool>;
+    /// When this one run is due. One that is not recorded yet is due later.
+    async fn when_due(&self, run_id: &str, now: Timestamp) -> Result<Due>;
     /// Takes a run that has not ended, if it is this host's already, or is parked and of a runtime
     /// that this host serves or no host does.
     async fn claim(&self, run_id: &str) -> Result<Option<Stored>>;

@@ -34,6 +34,15 @@ pub(crate) struct Commit {
     pub changes: Vec<Change>,
 }
 
+impl Commit {
+    /// Roughly how much it writes.
+    pub(super) fn bytes(&self) -> usize {
+        let request = self.creation.as_ref().map(|creation| creation.request.as_str());
+        let texts = [request, self.run.as_deref(), Some(&self.progress)].into_iter().flatten();
+        texts.chain(self.events.iter().map(Event::json)).map(str::len).sum()
+    }
+}
+
 /// The events as one row: the last `seq`, and a line each.
 pub(super) fn chunk(events: &[Event]) -> Option<(i64, String)> {
     let lines: Vec<&str> = events.iter().map(Event::json).collect();
@@ -121,6 +130,24 @@ pub(crate) enum Committed {
     SessionBusy,
     /// All of its runtime's shared slots are taken.
     NoSlot,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Due {
+    Now,
+    Later,
+    /// The run has ended.
+    Never,
+}
+
+impl Due {
+    pub(super) fn of(due_at: Option<i64>, finished_at: Option<i64>, now: Timestamp) -> Self {
+        match (due_at, finished_at) {
+            (_, Some(_)) => Self::Never,
+            (Some(at), None) if at <= now.millis() => Self::Now,
+            _ => Self::Later,
+        }
+    }
 }
 
 /// All that is kept of a run, but for its events.

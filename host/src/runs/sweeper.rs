@@ -20,7 +20,7 @@ use super::{Engine, Reach};
 use crate::{
     Change, RuntimeState, Timestamp,
     catalog::RuntimeView,
-    journal::{self, Signal},
+    journal::{self, Due, Signal},
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -40,10 +40,9 @@ pub(super) async fn start(engine: &Arc<Engine>) {
     tokio::spawn(until_stopped(engine.clone().keep_sweeping(sweep_now.clone()).boxed()));
     tokio::spawn(until_stopped(engine.clone().keep_listening(signals, sweep_now).boxed()));
     tokio::spawn(until_stopped(engine.clone().follow_catalog().boxed()));
-    tokio::spawn(until_stopped(match engine.reach {
-        Reach::AllRuns => engine.clone().keep_pruning().boxed(),
-        Reach::OwnRuns => engine.clone().keep_forgetting().boxed(),
-    }));
+    if engine.reach == Reach::AllRuns {
+        tokio::spawn(until_stopped(engine.clone().keep_pruning().boxed()));
+    }
 }
 
 impl Engine {
@@ -111,8 +110,10 @@ impl Engine {
         if self.reach == Reach::OwnRuns {
             let adopted: Vec<String> = self.adopted.lock().iter().cloned().collect();
             for run_id in adopted {
-                if self.journal.is_due(&run_id, now).await? {
-                    self.wake(vec![run_id]).await;
+                match self.journal.when_due(&run_id, now).await? {
+                    Due::Now => self.wake(vec![run_id]).await,
+                    Due::Later => {}
+                    Due::Never => self.disown(&run_id),
                 }
             }
             return Ok(());
@@ -127,27 +128,23 @@ impl Engine {
         }
     }
 
-    /// Disowns the runs that other hosts have ended.
-    async fn keep_forgetting(self: Arc<Self>) {
+    async fn keep_pruning(self: Arc<Self>) {
         loop {
-            sleep(PRUNE_EVERY).await;
-            let adopted = self.adopted.lock().clone();
-            for run_id in adopted {
-                if matches!(self.journal.run(&run_id).await, Ok(Some(run)) if run.status.is_final()) {
-                    self.disown(&run_id);
-                }
+            match self.prune().await {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(error) => tracing::warn!("old runs were not pruned: {error}"),
             }
+            sleep(PRUNE_EVERY).await;
         }
     }
 
-    async fn keep_pruning(self: Arc<Self>) {
-        loop {
-            let config = self.catalog().config.clone();
-            // A config with an error may have lost a longer `retentionDays`.
-            let cutoff = SystemTime::now().checked_sub(config.retention).filter(|_| config.file_error().is_none());
-            if !matches!(cutoff, Some(cutoff) if self.journal.prune(cutoff.into()).await.unwrap_or(false)) {
-                sleep(PRUNE_EVERY).await;
-            }
+    /// Says whether there may be more to prune.
+    async fn prune(&self) -> journal::Result<bool> {
+        let retention = self.catalog().config.trusted_retention();
+        match retention.and_then(|retention| SystemTime::now().checked_sub(retention)) {
+            Some(cutoff) => self.journal.prune(cutoff.into()).await,
+            None => Ok(false),
         }
     }
 }

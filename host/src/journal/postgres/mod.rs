@@ -30,7 +30,7 @@ use self::{
     writer::Writer,
 };
 use super::{
-    Backlog, Commit, Committed, Exported, GrantUse, Import, Inbox, Journal, Result, Signal, Stored, Unavailable,
+    Backlog, Commit, Committed, Due, Exported, GrantUse, Import, Inbox, Journal, Result, Signal, Stored, Unavailable,
     sql::sql,
 };
 use crate::{
@@ -90,8 +90,9 @@ impl Journal for Postgres {
         self.due_runs(now, after, limit).await
     }
 
-    async fn is_due(&self, run_id: &str, now: Timestamp) -> Result<bool> {
-        Ok(self.pool.first(sql!("SELECT FROM runs WHERE id = $1 AND due_at <= $2", run_id, now)).await?.is_some())
+    async fn when_due(&self, run_id: &str, now: Timestamp) -> Result<Due> {
+        let row = self.pool.first(sql!("SELECT due_at, finished_at FROM runs WHERE id = $1", run_id)).await?;
+        row.map_or(Ok(Due::Later), |row| Ok(Due::of(row.try_get(0)?, row.try_get(1)?, now)))
     }
 
     async fn claim(&self, run_id: &str) -> Result<Option<Stored>> {

@@ -1,5 +1,6 @@
 //! The journal on SQLite, in a file or in memory.
 
+mod checkpoints;
 mod open;
 mod ownership;
 mod presence;
@@ -22,7 +23,7 @@ use tokio::{
 
 use self::{presence::Presence, readers::Readers, writer::Writer};
 use super::{
-    Backlog, Commit, Committed, Exported, GrantUse, Import, Inbox, Journal, Result, Signal, Stored, Unavailable,
+    Backlog, Commit, Committed, Due, Exported, GrantUse, Import, Inbox, Journal, Result, Signal, Stored, Unavailable,
     sql::Param,
 };
 use crate::{
@@ -80,7 +81,8 @@ impl Sqlite {
 #[async_trait]
 impl Journal for Sqlite {
     async fn commit(&self, commit: Arc<Commit>) -> Result<Committed> {
-        self.write(move |db, host_id| ownership::commit(db, host_id, &commit)).await
+        let checkpoints = self.writer.checkpoints.clone();
+        self.write(move |db, host_id| ownership::commit(db, host_id, &commit, &checkpoints)).await
     }
 
     async fn heartbeat(&self, served: &BTreeSet<String>) -> Result<()> {
@@ -105,9 +107,9 @@ impl Journal for Sqlite {
         self.read(move |db| Ok(ownership::due(db, &host_id, now, &after, limit)?)).await
     }
 
-    async fn is_due(&self, run_id: &str, now: Timestamp) -> Result<bool> {
-        let key = (run_id.to_owned(), now.millis());
-        self.read(|db| Ok(db.prepare_cached("SELECT 1 FROM runs WHERE id = ? AND due_at <= ?")?.exists(key)?)).await
+    async fn when_due(&self, run_id: &str, now: Timestamp) -> Result<Due> {
+        let run_id = run_id.to_owned();
+        self.read(move |db| Ok(ownership::when_due(db, &run_id, now)?)).await
     }
 
     async fn claim(&self, run_id: &str) -> Result<Option<Stored>> {
@@ -231,7 +233,11 @@ impl Journal for Sqlite {
     }
 
     async fn prune(&self, cutoff: Timestamp) -> Result<bool> {
-        self.write(move |db, _| standing::prune(db, cutoff)).await
+        let is_full_batch = self.write(move |db, _| standing::prune(db, cutoff)).await?;
+        if is_full_batch {
+            self.writer.checkpoints.make_due();
+        }
+        Ok(is_full_batch)
     }
 
     async fn export(&self, out: mpsc::Sender<Exported>) -> Result<()> {

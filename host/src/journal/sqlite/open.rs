@@ -10,6 +10,7 @@ use std::{
 
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
+use super::checkpoints::Checkpoints;
 use crate::{Error, ErrorCode};
 
 /// Step `n` takes the schema from version `n` to `n + 1`. A released step never changes.
@@ -22,7 +23,7 @@ const APPLICATION_ID: i64 = 0x4853_544c;
 const FULLY_CHECKED_BYTES: i64 = 8 << 20;
 
 /// How long to wait while another process writes.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The connection that writes. With no `path`, the journal is in memory.
 pub(super) fn writer(path: Option<&Path>) -> Result<Connection, Error> {
@@ -121,10 +122,9 @@ fn migrate(connection: &mut Connection, from: usize) -> rusqlite::Result<()> {
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA secure_delete = ON;
-         PRAGMA temp_store = MEMORY;
-         PRAGMA wal_autocheckpoint = 4000;
-         PRAGMA journal_size_limit = 33554432;",
+         PRAGMA temp_store = MEMORY;",
     )?;
+    Checkpoints::limit_log(connection)?;
     for (version, step) in (1_i64..).zip(MIGRATIONS).skip(from) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(step)?;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use serde_json::json;
 
-use super::Statements;
+use super::{Statements, checkpoints::Checkpoints};
 use crate::{
     Approval, ApprovalState, DecisionRecord, Timestamp,
     journal::{
-        Commit, Committed, Creation,
+        Commit, Committed, Creation, Due,
         rows::{Holding, chunk},
     },
 };
@@ -31,7 +31,7 @@ macro_rules! update_sql {
     };
 }
 
-pub(super) fn commit(db: &Connection, host_id: &str, commit: &Commit) -> Result<Committed> {
+pub(super) fn commit(db: &Connection, host_id: &str, commit: &Commit, checkpoints: &Checkpoints) -> Result<Committed> {
     if lacks_shared_slot(db, commit)? {
         return Ok(Committed::NoSlot);
     }
@@ -54,9 +54,10 @@ pub(super) fn commit(db: &Connection, host_id: &str, commit: &Commit) -> Result<
     for id in &commit.outdated {
         db.run("UPDATE approvals SET state = 'withdrawn' WHERE id = ? AND state IN ('pending', 'approved')", [id])?;
     }
-    if commit.finished_at.is_some() {
-        db.run("DELETE FROM secrets WHERE run_id = ?", [&commit.run_id])?;
+    if commit.finished_at.is_some() && db.run("DELETE FROM secrets WHERE run_id = ?", [&commit.run_id])? {
+        checkpoints.note_erased_secret();
     }
+    checkpoints.count(commit.bytes());
     Ok(Committed::Recorded)
 }
 
@@ -169,6 +170,11 @@ pub(super) fn due(db: &Connection, host_id: &str, now: Timestamp, after: &str, l
          ORDER BY id LIMIT ?4"
     );
     db.all(&sql, params![host_id, now.millis(), after, limit], |row| row.get(0))
+}
+
+pub(super) fn when_due(db: &Connection, run_id: &str, now: Timestamp) -> Result<Due> {
+    let times = db.first("SELECT due_at, finished_at FROM runs WHERE id = ?", [run_id], |row| row.try_into())?;
+    Ok(times.map_or(Due::Later, |(due_at, finished_at)| Due::of(due_at, finished_at, now)))
 }
 
 pub(super) fn claim(db: &Connection, host_id: &str, run_id: &str) -> Result<bool> {

@@ -5,7 +5,10 @@
 
 use std::{
     iter, mem,
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -17,7 +20,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Statements;
+use super::{
+    Statements,
+    checkpoints::{Checkpoints, empty_log},
+};
 use crate::journal::{Result, Signal, Unavailable};
 
 const LARGEST_GROUP: usize = 512;
@@ -57,6 +63,7 @@ type Order = (Group, oneshot::Sender<(Group, Result<()>)>);
 pub(super) struct Writer {
     /// It is fair, so writes are applied in the order that they were asked for.
     jobs: queue::Sender<Box<dyn Job>>,
+    pub checkpoints: Arc<Checkpoints>,
     closing: CancellationToken,
     closed: CancellationToken,
 }
@@ -64,10 +71,11 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn start(connection: Connection, signals: broadcast::Sender<Signal>) -> std::io::Result<Self> {
         let ((jobs, queued), (orders, ordered)) = (queue::channel(LONGEST_QUEUE), mpsc::channel());
-        let writer = Self { jobs, closing: CancellationToken::new(), closed: CancellationToken::new() };
-        let closed = writer.closed.clone().drop_guard();
+        let (checkpoints, closing, closed) = Default::default();
+        let writer = Self { jobs, checkpoints, closing, closed };
+        let (checkpoints, closed) = (writer.checkpoints.clone(), writer.closed.clone().drop_guard());
         thread::Builder::new().name("hostler-journal".to_owned()).spawn(move || {
-            serve(connection, &ordered, &signals);
+            serve(connection, &ordered, &checkpoints, &signals);
             drop(closed);
         })?;
         tokio::spawn(gather(queued, orders, writer.closing.clone()));
@@ -105,7 +113,12 @@ async fn gather(mut queued: queue::Receiver<Box<dyn Job>>, orders: mpsc::Sender<
     }
 }
 
-fn serve(connection: Connection, orders: &mpsc::Receiver<Order>, signals: &broadcast::Sender<Signal>) {
+fn serve(
+    connection: Connection,
+    orders: &mpsc::Receiver<Order>,
+    checkpoints: &Checkpoints,
+    signals: &broadcast::Sender<Signal>,
+) {
     let mut foreign = ForeignWrites::new(&connection);
     loop {
         match orders.recv_timeout(FOREIGN_POLL) {
@@ -116,15 +129,15 @@ fn serve(connection: Connection, orders: &mpsc::Receiver<Order>, signals: &broad
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
+        checkpoints.take_if_due(&connection);
         if foreign.happened(&connection) {
             signals.send(Signal::Anything).ok();
         }
     }
-    // Erased secrets linger in the log's old frames until it is emptied.
-    connection.busy_timeout(Duration::from_secs(1)).ok();
-    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+    empty_log(&connection, Duration::from_secs(1));
 }
 
+/// Not a `Transaction`, which would parse its two statements each time.
 fn commit(db: &Connection, group: &mut Group) -> rusqlite::Result<()> {
     let committed = db.run("BEGIN IMMEDIATE", []).and_then(|_| {
         group.iter_mut().try_for_each(|job| job.apply(db))?;

@@ -9,6 +9,7 @@ use crate::{
     ApprovalFilter,
     ApprovalState::{Approved, Denied, Expired, Pending, Withdrawn},
     Timestamp,
+    journal::Due,
     journal::{Backlog, Journal},
 };
 
@@ -36,7 +37,7 @@ async fn a_decision_counts_once_and_reaches_the_inbox(place: &Place) {
     assert!(!journal.decide(id, decision(true, "cy")).await.unwrap());
     assert!(!journal.decide("unknown", no.clone()).await.unwrap());
     assert_eq!(journal.approval(id).await.unwrap().unwrap().decision, Some(no.clone()));
-    assert!(journal.is_due(step.id(), now).await.unwrap());
+    assert_eq!(journal.when_due(step.id(), now).await.unwrap(), Due::Now);
     let claimed = journal.claim(step.id()).await.unwrap().unwrap();
     assert_eq!(claimed.run.pending_approvals, step.commit.raised[1..]);
     let verdicts = journal.inbox(step.id(), claimed.version, now).await.unwrap().unwrap().verdicts;

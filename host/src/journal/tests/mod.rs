@@ -13,7 +13,7 @@ use std::{sync::Arc, time::Duration};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{Commit, Committed, Creation, Hold, Idempotency, Journal};
+use super::{Commit, Committed, Creation, Due, Hold, Idempotency, Journal};
 use crate::{Approval, DecisionRecord, Event, Run, RunStatus, Storage, Timestamp, model::new_id};
 
 /// Each case is an `async fn(&Place)`. Those `with_several_hosts` cannot run in memory.
@@ -86,7 +86,7 @@ impl Place {
             survivor.heartbeat(&["survivor's".to_owned()].into()).await.unwrap();
             self.age_hosts("steady_since = steady_since - interval '1 minute'");
             survivor.heartbeat(&["survivor's".to_owned()].into()).await.unwrap();
-            survivor.is_due(run_id, Timestamp::now()).await.unwrap()
+            survivor.when_due(run_id, Timestamp::now()).await.unwrap() == Due::Now
         })
         .await;
     }

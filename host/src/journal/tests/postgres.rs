@@ -9,7 +9,7 @@ use tokio::{sync::broadcast::Receiver, time::timeout};
 use super::{Place, Step, decision, eventually, in_an_hour};
 use crate::{
     ApprovalState, Change, Storage, Timestamp,
-    journal::{Committed, Signal},
+    journal::{Committed, Due, Signal},
 };
 
 async fn next(signals: &mut Receiver<Signal>) -> Signal {
@@ -110,7 +110,7 @@ async fn a_host_that_was_silent_past_its_lease_is_fenced_and_told() {
     // What it starts with no lease is not left without an owner either.
     let late = Step::first().record(&*paused).await;
     survivor.heartbeat(&[].into()).await.unwrap();
-    assert!(survivor.is_due(late.id(), Timestamp::now()).await.unwrap());
+    assert_eq!(survivor.when_due(late.id(), Timestamp::now()).await.unwrap(), Due::Now);
 }
 
 #[tokio::test]

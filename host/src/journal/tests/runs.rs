@@ -6,7 +6,10 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{Place, Step, decision, in_an_hour, seqs, suite};
-use crate::{ApprovalFilter, RunFilter, Timestamp, journal::Committed};
+use crate::{
+    ApprovalFilter, RunFilter, Timestamp,
+    journal::{Committed, Due, PRUNED_BYTES},
+};
 
 suite!(
     [
@@ -20,6 +23,7 @@ suite!(
         only_runs_parked_under_another_fingerprint_are_woken,
         text_with_nul_is_text_like_any_other,
         pruning_takes_old_finished_runs_whole,
+        long_runs_are_pruned_a_few_at_a_time,
         a_closed_journal_says_so,
     ],
     with_several_hosts: []
@@ -105,6 +109,20 @@ async fn secrets_are_kept_only_until_the_run_ends(place: &Place) {
     assert_eq!(secret_of(&with_secret().ended().record(journal).await).await, None);
 }
 
+#[tokio::test]
+async fn an_erased_secret_leaves_sqlites_files_while_the_host_runs() {
+    let place = Place::sqlite();
+    let journal = &*place.open().await;
+    let is_on_disk = || {
+        let files = ["journal.db", "journal.db-wal"].map(|name| std::fs::read(place.dir.path().join(name)).unwrap());
+        files.iter().any(|bytes| String::from_utf8_lossy(bytes).contains("sk-0123456789"))
+    };
+    let step = Step::first().created(|it| it.secret_request = Some("\"sk-0123456789\"".into())).record(journal).await;
+    assert!(is_on_disk());
+    step.next().ended().record(journal).await;
+    super::eventually("the secret to be gone", async || !is_on_disk()).await;
+}
+
 async fn a_parked_run_is_due_at_its_time_or_when_spoken_to(place: &Place) {
     let journal = &*place.open().await;
     let (now, later) = (Timestamp::now(), in_an_hour());
@@ -119,15 +137,16 @@ async fn a_parked_run_is_due_at_its_time_or_when_spoken_to(place: &Place) {
     assert_eq!(journal.due(now, "", 9).await.unwrap(), [ids[1]]);
     let version = journal.claim(ids[1]).await.unwrap().unwrap().version;
     assert_eq!(journal.inbox(ids[1], version, now).await.unwrap().unwrap().cancelled_by.as_deref(), Some("bob"));
-    assert!(!journal.is_due(ids[1], now).await.unwrap());
+    assert_eq!(journal.when_due(ids[1], now).await.unwrap(), Due::Later);
 
     // Word that comes between reading the inbox and parking is not lost.
     journal.request_cancel(ids[1], "bob").await.unwrap();
     let parked = steps[1].after(version).parked(later).record(journal).await;
-    assert!(journal.is_due(ids[1], now).await.unwrap());
+    assert_eq!(journal.when_due(ids[1], now).await.unwrap(), Due::Now);
     parked.next().ended().record(journal).await;
     journal.request_cancel(ids[1], "bob").await.unwrap();
-    assert!(!journal.is_due(ids[1], later).await.unwrap());
+    assert_eq!(journal.when_due(ids[1], later).await.unwrap(), Due::Never);
+    assert_eq!(journal.when_due("unknown", later).await.unwrap(), Due::Later);
 }
 
 async fn only_runs_parked_under_another_fingerprint_are_woken(place: &Place) {
@@ -180,6 +199,17 @@ async fn pruning_takes_old_finished_runs_whole(place: &Place) {
     assert_eq!(journal.events(old[0].id(), 0).await.unwrap(), []);
     assert_eq!(journal.approval(&old[200].approval().approval_id).await.unwrap(), None);
     Step::first().key("0").record(journal).await;
+}
+
+async fn long_runs_are_pruned_a_few_at_a_time(place: &Place) {
+    let journal = &*place.open().await;
+    let over_half = "x".repeat(PRUNED_BYTES as usize / 2);
+    let runs = join_all((0..3).map(|_| Step::first().event(&over_half).ended().record(journal))).await;
+
+    assert!(journal.prune(in_an_hour()).await.unwrap());
+    assert_eq!(journal.runs(RunFilter::default()).await.unwrap().runs, [runs[2].run.clone()]);
+    assert!(!journal.prune(in_an_hour()).await.unwrap());
+    assert_eq!(journal.events(runs[2].id(), 0).await.unwrap(), []);
 }
 
 async fn a_closed_journal_says_so(place: &Place) {
