@@ -38,6 +38,7 @@ mod environment;
 mod host;
 mod http_client;
 mod journal;
+mod json;
 mod loopback;
 mod model;
 mod notices;

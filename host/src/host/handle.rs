@@ -72,11 +72,16 @@ impl RunHandle {
 
     /// Waits until the run has ended, through any approvals.
     pub async fn finished(&self) -> Result<Run> {
-        self.wait_until(None, |run| run.status.is_final()).await
+        self.wait_until(None, |run| run.status.is_final()).await.map(Arc::unwrap_or_clone)
     }
 
     /// Waits until the run has ended or needs a person. After `limit`, it gives the run as it is.
     pub async fn wait(&self, limit: Duration) -> Result<Run> {
+        self.wait_shared(limit).await.map(Arc::unwrap_or_clone)
+    }
+
+    /// As [`wait`](Self::wait), with no copy of the run and its result.
+    pub(crate) async fn wait_shared(&self, limit: Duration) -> Result<Arc<Run>> {
         self.wait_until(Some(limit), |run| run.status.is_final() || !run.pending_approvals.is_empty()).await
     }
 
@@ -85,8 +90,8 @@ impl RunHandle {
         self.host.shared.engine.cancel(&self.found.feed, &self.host.caller.name).await.map(Arc::unwrap_or_clone)
     }
 
-    async fn wait_until(&self, limit: Option<Duration>, is_done: impl Fn(&Run) -> bool) -> Result<Run> {
-        self.host.shared.engine.wait_until(&self.found.feed, limit, is_done).await.map(Arc::unwrap_or_clone)
+    async fn wait_until(&self, limit: Option<Duration>, is_done: impl Fn(&Run) -> bool) -> Result<Arc<Run>> {
+        self.host.shared.engine.wait_until(&self.found.feed, limit, is_done).await
     }
 }
 

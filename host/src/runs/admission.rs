@@ -11,7 +11,7 @@ use super::{
     Engine, FoundRun,
     driver::{Driver, FirstCommit, Rejection},
     feeds::Feed,
-    ledger::{Ledger, to_json},
+    ledger::Ledger,
     progress::{FollowUp, Progress},
     request::{self, Sealed},
     scrubber::Scrubber,
@@ -21,6 +21,7 @@ use crate::{
     catalog::{Plan, Resolution, agent_id},
     digest,
     journal::{Creation, Idempotency, Unavailable},
+    json::to_json,
     model::new_id,
 };
 
@@ -73,10 +74,7 @@ impl Engine {
             let message = format_args!("the idempotency key was used for another request, which became run {run_id}");
             return Err(Error::new(ErrorCode::IdempotencyConflict, message, "Use a new key for a new request."));
         }
-        let found = self.find(&run_id).await?;
-        if found.as_ref().is_some_and(|found| !found.run.status.is_final()) {
-            self.adopt(&run_id);
-        }
+        let found = self.find(&run_id).await?.inspect(|_| self.adopt(&run_id));
         Ok(found.map(|found| FoundRun { is_repeat: true, ..found }))
     }
 

@@ -63,7 +63,7 @@ impl Feed {
         self.latest.borrow().run.clone()
     }
 
-    pub(super) fn publish(&self, run: Option<Arc<Run>>, events: &[Event]) {
+    pub(super) fn publish(&self, run: Option<Arc<Run>>, events: Vec<Event>) {
         self.latest.send_modify(|latest| {
             latest.run = run;
             if !events.is_empty() {

@@ -45,8 +45,6 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-#[cfg(feature = "server")]
-pub(crate) use self::ledger::to_json;
 pub use self::transfer::TransferReport;
 use self::{
     absence::Attendance, admission::GateRoom, control::Mailboxes, feeds::Feeds, lanes::Lanes,

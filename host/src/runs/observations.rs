@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Engine;
-use crate::{Run, RunStatus, Timestamp, journal::Commit};
+use crate::{Event, Run, RunStatus, Timestamp};
 
 /// How soon the same outcome is written again. Another host on the journal may have written over it.
 const REPEAT_AFTER: Duration = Duration::from_secs(1);
@@ -41,8 +41,8 @@ struct Written {
 }
 
 impl Engine {
-    pub(super) fn observe(self: &Arc<Self>, run: &Run, commit: &Commit) {
-        let model_call = commit.events.iter().rev().find_map(|event| match event.kind() {
+    pub(super) fn observe(self: &Arc<Self>, run: &Run, events: &[Event]) {
+        let model_call = events.iter().rev().find_map(|event| match event.kind() {
             "model_call_finished" | "usage" => Some(true),
             "model_call_failed" => Some(false),
             _ => None,

@@ -3,10 +3,11 @@
 use hostler_provider_api as api;
 use serde_json::{Map, Value, json};
 
-use super::{cut, ledger::to_json, progress::Progress};
+use super::{cut, progress::Progress};
 use crate::{
     Error, ErrorCode, Result, Run, RunRequest,
     config::RuntimeEntry,
+    json::to_json,
     secrets::{self, Found, Redactor},
     telemetry::Prompt,
 };

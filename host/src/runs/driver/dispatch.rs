@@ -53,7 +53,7 @@ impl Driver {
                     let ticket = self.ticket.take();
                     Box::pin(self.end(self.cancellation(), Map::new())).await.ok();
                     if let Ok(Ok((RunState { run_id, .. }, _))) = execute.await {
-                        Engagement::new(instance.clone(), run_id, None).stop(&self.feed.run_id, Vec::new()).await;
+                        Engagement::new(instance.clone(), self.feed.clone(), run_id, None).stop(Vec::new()).await;
                     }
                     drop(ticket);
                     return Err(Exit::Lost);
@@ -84,7 +84,7 @@ impl Driver {
     pub(super) fn engage(&mut self, instance: Arc<Instance>, state: RunState, launch: Option<Launch>) {
         self.ledger.set_checkpoint(keepsake(state.checkpoint));
         self.keep_session(state.session);
-        self.engagement = Some(Engagement::new(instance, state.run_id, launch));
+        self.engagement = Some(Engagement::new(instance, self.feed.clone(), state.run_id, launch));
     }
 
     /// A session outlasts its run, and a secret must not. Masked, the session might resume something else.

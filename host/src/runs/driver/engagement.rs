@@ -7,13 +7,15 @@ use tokio::time::{error::Elapsed, timeout};
 
 use crate::{
     plugins::{Client, Launch},
-    runs::{STOP_TIME, ledger::Answer},
+    runs::{STOP_TIME, feeds::Feed, ledger::Answer},
     runtimes::Instance,
 };
 
 /// Draining is the last of these letting go.
 pub(super) struct Engagement {
     pub instance: Arc<Instance>,
+    /// For the host's id of the run.
+    feed: Arc<Feed>,
     /// The provider's id for the run.
     pub run_id: String,
     /// Until the run is followed.
@@ -23,12 +25,12 @@ pub(super) struct Engagement {
 }
 
 impl Engagement {
-    pub(super) fn new(instance: Arc<Instance>, run_id: String, launch: Option<Launch>) -> Self {
-        Self { instance, run_id, launch, is_over: false }
+    pub(super) fn new(instance: Arc<Instance>, feed: Arc<Feed>, run_id: String, launch: Option<Launch>) -> Self {
+        Self { instance, feed, run_id, launch, is_over: false }
     }
 
-    /// Passes on the denials that ended the run, and stops it. `run` is the host's id, for the log.
-    pub(super) async fn stop(&self, run: &str, denials: Vec<Answer>) {
+    /// Passes on the denials that ended the run, and stops it.
+    pub(super) async fn stop(&self, denials: Vec<Answer>) {
         let Self { instance, run_id, .. } = self;
         for denial in denials.into_iter().filter(|answer| !answer.approved) {
             call(instance, |provider| provider.approve(run_id, denial)).await.ok();
@@ -37,7 +39,7 @@ impl Engagement {
             Ok(Ok(())) => {}
             _ if instance.started.is_dead() => {}
             _ => tracing::warn!(
-                run,
+                run = self.feed.run_id,
                 runtime = instance.entry.id(),
                 "the runtime did not confirm that it stopped the run"
             ),

@@ -206,18 +206,19 @@ impl Driver {
         let may_be_anothers = matches!(ending, Ending::Failed(_)) && self.ledger.progress().checkpoint.is_some();
         self.ledger.end(ending, fields, Timestamp::now());
         let (ticket, denials) = (self.ticket.take(), std::mem::take(&mut self.unsent));
-        let (engagement, feed) = (self.engagement.take(), self.feed.clone());
+        let mut engagement = self.engagement.take();
         if may_be_anothers {
             self.record(Hold::Keep).await?;
         }
         // Side by side, so that a run can be stopped while the journal is away.
         let (recorded, ()) = tokio::join!(self.record_changes(), async {
-            if let Some(engagement) = engagement.as_ref().filter(|engagement| !engagement.is_over) {
-                engagement.stop(&feed.run_id, denials).await;
+            if let Some(engagement) = engagement.as_mut().filter(|engagement| !engagement.is_over) {
+                engagement.stop(denials).await;
+                engagement.is_over = true;
             }
             drop(ticket);
         });
-        self.engagement = engagement.map(|engagement| Engagement { is_over: true, ..engagement });
+        self.engagement = engagement;
         recorded
     }
 
@@ -236,7 +237,7 @@ impl Driver {
     }
 
     async fn let_go(&mut self) -> Left {
-        self.feed.publish(None, &[]);
+        self.feed.publish(None, Vec::new());
         // Another host can be following it only if it has a checkpoint, and that was recorded in time.
         let has_ended = async || {
             let run = self.engine.journal.run(&self.feed.run_id).await;
@@ -244,7 +245,7 @@ impl Driver {
         };
         let is_stranded = self.ledger.progress().checkpoint.is_none() || has_ended().await;
         if let Some(engagement) = self.engagement.take().filter(|engagement| is_stranded && !engagement.is_over) {
-            engagement.stop(&self.feed.run_id, Vec::new()).await;
+            engagement.stop(Vec::new()).await;
         }
         Left::Parked
     }

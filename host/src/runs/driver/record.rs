@@ -37,7 +37,7 @@ impl Driver {
         match written {
             Ok(Committed::Recorded) => {
                 self.ledger.recorded();
-                self.show(&commit);
+                self.show(Arc::unwrap_or_clone(commit));
                 Ok(true)
             }
             Ok(Committed::NoSlot) => Ok(false),
@@ -65,7 +65,7 @@ impl Driver {
         let stop_when_cancelled = async {
             if let Some(engagement) = &self.engagement {
                 self.mailbox.cancelled.cancelled().await;
-                engagement.stop(&self.feed.run_id, Vec::new()).await;
+                engagement.stop(Vec::new()).await;
             }
             std::future::pending().await
         };
@@ -78,7 +78,7 @@ impl Driver {
         .await
     }
 
-    fn show(&mut self, commit: &Commit) {
+    fn show(&mut self, commit: Commit) {
         let run = match self.recorded.take() {
             Some(unchanged) if commit.run.is_none() => unchanged,
             _ => Arc::new(self.ledger.run().clone()),
@@ -86,16 +86,16 @@ impl Driver {
         if run.status.is_final() {
             self.engine.telemetry.run_ended(&run, self.ledger.progress().traceparent.as_deref());
         }
+        self.engine.observe(&run, &commit.events);
         let is_first_hand = commit.hold == Hold::Keep;
-        self.feed.publish(is_first_hand.then(|| run.clone()), &commit.events);
-        commit.changes.iter().for_each(|change| self.engine.announce(change.clone()));
+        self.feed.publish(is_first_hand.then(|| run.clone()), commit.events);
+        commit.changes.into_iter().for_each(|change| self.engine.announce(change));
         if let Some(submitter) = self.submitter.take() {
             submitter.send(Ok(run.clone())).ok();
         }
         for approval in commit.raised.iter().filter(|approval| approval.state == ApprovalState::Pending) {
             self.engine.call_webhook(approval);
         }
-        self.engine.observe(&run, commit);
         if let Some(error) = run.error.as_ref() {
             let code = error.code.as_str();
             tracing::info!(run = run.run_id, runtime = run.runtime_id, code, "the run failed: {}", error.message);

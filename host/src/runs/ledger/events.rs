@@ -1,11 +1,11 @@
 //! Numbering events, and keeping them within their limits.
 
-use std::{borrow::Cow, io::Write};
+use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
 use super::{Ledger, fields};
-use crate::{Event, Timestamp, Usage, runs::cut};
+use crate::{Event, Timestamp, Usage, json, runs::cut};
 
 pub(super) const EVENT_BYTES: usize = 1 << 20;
 const RUN_EVENT_BYTES: u64 = 256 << 20;
@@ -78,17 +78,15 @@ impl Ledger {
     }
 }
 
-/// An event's JSON. None of the host's four values needs an escape: `kind` is [`plain`], and the id a UUID.
+/// An event's JSON. Neither `kind`, which is [`plain`], nor the id, which is a UUID, needs an escape.
 fn line(kind: &str, run_id: &str, ts: Timestamp, seq: u64, fields: &Map<String, Value>) -> String {
-    let mut line = Vec::with_capacity(ENVELOPE_BYTES);
-    write!(line, r#"{{"type":"{kind}","runId":"{run_id}","ts":"{ts}","seq":{seq}"#).ok();
-    let opening_brace = line.len();
-    if fields.is_empty() {
-        line.push(b'}');
-    } else if serde_json::to_writer(&mut line, fields).is_ok() {
-        line[opening_brace] = b',';
-    }
-    String::from_utf8(line).unwrap_or_default()
+    let mut line = json::Writer::new();
+    [r#"{"type":""#, kind, r#"","runId":""#, run_id, r#"","ts":"#].into_iter().for_each(|text| line.verbatim(text));
+    line.value(&ts);
+    line.verbatim(r#","seq":"#);
+    line.value(&seq);
+    line.end_with(fields);
+    line.finish()
 }
 
 /// A type that is not empty and needs no escapes in JSON, so that [`Event::kind`] can read it without parsing.

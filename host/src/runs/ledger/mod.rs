@@ -16,6 +16,7 @@ use crate::{
     Approval, Attempt, Change, Event, Run, RunStatus, Timestamp,
     catalog::agent_id,
     journal::{Commit, Creation, Hold},
+    json::to_json,
 };
 
 pub(super) struct Ledger {
@@ -184,16 +185,6 @@ impl Ledger {
         };
         self.unrecorded.run_changed = true;
     }
-}
-
-/// Only a path that is not UTF-8 could fail to be JSON, and admission refuses that.
-pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
-    // Room for most runs, so that the text is not moved as it grows.
-    let mut json = Vec::with_capacity(512);
-    serde_json::to_writer(&mut json, value)
-        .ok()
-        .and_then(|()| String::from_utf8(json).ok())
-        .unwrap_or_else(|| "{}".into())
 }
 
 /// The fields of an object literal.

@@ -1,4 +1,4 @@
-use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::{
     Json,
@@ -12,7 +12,7 @@ use crate::{
     Error,
     ErrorCode::{QueueFull, RunNotFound},
     Explanation, Result, Run, RunFilter, RunPage, RunStatus,
-    runs::to_json,
+    json::to_json,
     server::{
         auth::Caller,
         extract::{Envelope, Id, Query, Work},
@@ -74,13 +74,13 @@ async fn submit(caller: Caller, Query(wait): Query<Wait>, envelope: Envelope, Wo
     let handle = caller.host.submit(envelope.around(request)).await?;
     // The run exists now. An error from the wait would hide its id, and invite a second run.
     let later = match limit {
-        Some(limit) => handle.wait(limit).await.ok(),
+        Some(limit) => handle.wait_shared(limit).await.ok(),
         None => None,
     };
-    let run = later.map_or(Cow::Borrowed(handle.snapshot()), Cow::Owned);
+    let run = later.as_deref().unwrap_or(handle.snapshot());
     let status = if handle.is_repeat() { StatusCode::OK } else { StatusCode::CREATED };
     // The busiest route: `Json` starts with a small buffer and writes to it slowly.
-    Ok(Submitted((status, [(CONTENT_TYPE, JSON)], to_json(&run)).into_response()))
+    Ok(Submitted((status, [(CONTENT_TYPE, JSON)], to_json(run)).into_response()))
 }
 
 async fn explain(caller: Caller, Work(request): Work) -> Reply<Json<Explanation>> {
