@@ -30,31 +30,44 @@ impl Call {
     pub async fn send(&self) -> Result<Value> {
         Ok(serde_json::from_slice(&Connection::open(self.port).await?.send(self).await?)?)
     }
+
+    pub fn method(&self) -> &'static str {
+        if self.body.is_some() { "POST" } else { "GET" }
+    }
+
+    /// A wrong reply is an error, so that nothing is fast by failing.
+    pub fn check(&self, status: u16, body: &[u8]) -> Result {
+        if !(200..300).contains(&status) || !str::from_utf8(body)?.contains(self.expected) {
+            return Err(format!("{} gave {status}: {:.500}", self.path, String::from_utf8_lossy(body)).into());
+        }
+        Ok(())
+    }
+}
+
+pub async fn connect(port: u16) -> Result<TcpStream> {
+    let stream = TcpStream::connect(("127.0.0.1", port)).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }
 
 pub struct Connection(http1::SendRequest<Full<Bytes>>);
 
 impl Connection {
     pub async fn open(port: u16) -> Result<Self> {
-        let stream = TcpStream::connect(("127.0.0.1", port)).await?;
-        stream.set_nodelay(true)?;
-        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        let (sender, connection) = http1::handshake(TokioIo::new(connect(port).await?)).await?;
         tokio::spawn(connection);
         Ok(Self(sender))
     }
 
-    /// The whole reply. A wrong one is an error, so that nothing is fast by failing.
+    /// The whole reply, if it is a right one.
     pub async fn send(&mut self, call: &Call) -> Result<Bytes> {
         let reply = self.begin(call).await?;
         let (status, body) = (reply.status(), reply.collect().await?.to_bytes());
-        if !status.is_success() || !str::from_utf8(&body)?.contains(call.expected) {
-            return Err(format!("{} gave {status}: {:.500}", call.path, String::from_utf8_lossy(&body)).into());
-        }
-        Ok(body)
+        call.check(status.as_u16(), &body).map(|()| body)
     }
 
     pub async fn begin(&mut self, call: &Call) -> Result<Response<Incoming>> {
-        let mut request = if call.body.is_some() { Request::post(&call.path) } else { Request::get(&call.path) };
+        let mut request = Request::builder().method(call.method()).uri(&call.path);
         for (name, value) in &call.headers {
             request = request.header(*name, value);
         }

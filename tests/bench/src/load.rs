@@ -8,11 +8,7 @@ use std::{
 use futures_util::{TryStreamExt, stream::FuturesUnordered};
 use tokio::{runtime::Builder, task::spawn_blocking};
 
-use crate::{
-    Result,
-    figures::millis,
-    http::{Call, Connection},
-};
+use crate::{Result, figures::millis, http::Call, repeater::Repeater};
 
 pub const CLIENTS: usize = 64;
 pub const ROUNDS: usize = 5;
@@ -59,10 +55,10 @@ pub async fn times(count: usize, clients: usize, call: &Call) -> Result<Sample> 
 async fn drive(clients: usize, call: &Call, goes_on: impl Fn() -> bool) -> Result<Sample> {
     let start = Instant::now();
     let client = async || -> Result<Vec<Duration>> {
-        let (mut connection, mut latencies) = (Connection::open(call.port).await?, Vec::new());
+        let (mut repeater, mut latencies) = (Repeater::open(call).await?, Vec::new());
         while goes_on() {
             let sent = Instant::now();
-            connection.send(call).await?;
+            repeater.send().await?;
             latencies.push(sent.elapsed());
         }
         Ok(latencies)

@@ -8,6 +8,7 @@ mod journal_alone;
 mod load;
 mod measures;
 mod process;
+mod repeater;
 mod servers;
 
 use std::{env, fs};
