@@ -1,5 +1,7 @@
 //! A capability as the doors show it: once, however many runtimes offer it.
 
+use std::collections::BTreeMap;
+
 use hostler_provider_api::Capability;
 
 use super::{Catalog, offers::add_flags};
@@ -7,12 +9,19 @@ use super::{Catalog, offers::add_flags};
 impl Catalog {
     /// Each capability once, sorted, with the flags, operations and aliases of every runtime that offers it.
     pub fn capabilities(&self) -> Vec<Capability> {
-        let mut capabilities: Vec<_> = self.index.names().filter_map(|name| self.capability(name)).collect();
-        capabilities.sort_by(|a, b| a.name.cmp(&b.name));
-        capabilities
+        let mut merged: BTreeMap<_, _> =
+            self.index.names().filter_map(|name| Some((name, self.merged(name)?))).collect();
+        // A runtime that has yet to answer offers nothing, but will bring its declared flags.
+        let unheard = self.runtimes.values().filter(|view| view.last_seen.is_none());
+        for declared in unheard.flat_map(|view| &view.entry.provider.capabilities) {
+            if let Some(capability) = merged.get_mut(declared.name.as_str()) {
+                add_flags(capability, declared);
+            }
+        }
+        merged.into_values().collect()
     }
 
-    pub(super) fn capability(&self, name: &str) -> Option<Capability> {
+    fn merged(&self, name: &str) -> Option<Capability> {
         let mut offers = self.offering(name).into_iter().map(|candidate| candidate.offer);
         let mut merged = offers.next()?.clone();
         for offer in offers {
@@ -23,11 +32,6 @@ impl Catalog {
             for (alias, operation) in &offer.alias_operations {
                 merged.alias_operations.entry(alias.clone()).or_insert_with(|| operation.clone());
             }
-        }
-        // A runtime that has yet to answer offers nothing, but will bring its declared flags.
-        let unheard = self.runtimes.values().filter(|view| view.last_seen.is_none());
-        for declared in unheard.flat_map(|view| &view.entry.provider.capabilities).filter(|it| it.name == name) {
-            add_flags(&mut merged, declared);
         }
         Some(merged)
     }

@@ -19,7 +19,8 @@ impl Template {
         let mut parts = Vec::new();
         let mut literal_start = 0;
         for (open, _) in text.match_indices('{') {
-            let Some((name, _)) = text[open + 1..].split_once('}') else { break };
+            let before_next = text[open + 1..].split('{').next().unwrap_or_default();
+            let Some((name, _)) = before_next.split_once('}') else { continue };
             let Some(part) = Part::named(name) else { continue };
             parts.extend([Part::Literal(text[literal_start..open].to_owned()), part]);
             literal_start = open + name.len() + 2;

@@ -78,6 +78,6 @@ fn the_index_is_rebuilt_only_when_offers_change() {
     let recovered = with_view(&before, "stale", |view| view.state = RuntimeState::Up);
     assert!(Arc::ptr_eq(&before.index, &recovered.index));
     let emptied = with_view(&before, "degraded", |view| view.offers = Arc::default());
-    assert_eq!(emptied.capability("y"), None);
+    assert!(emptied.capabilities().iter().all(|capability| capability.name != "y"));
     assert_eq!(emptied.index.names().count(), 1);
 }
