@@ -161,7 +161,15 @@ fn read(
             headers: fields.get("headers").map(|node| reader.text_map(node)).unwrap_or_default(),
         }
     };
-    if let Some(key) = readiness.complete(beside).filter(|_| !reader.is_disabled) {
+    let missing = readiness.complete(beside);
+    if reader.is_disabled {
+        return Some(readiness);
+    }
+    // What came from beside the check is held to the same rules as its own keys.
+    for target in [&mut readiness.command, &mut readiness.url, &mut readiness.models_url] {
+        *target = target.take().and_then(|text| reader.as_name(&text, node.at()));
+    }
+    if let Some(key) = missing {
         reader.error(node.at(), format!("this check has no \"{key}\""), format!("Add \"{key}\" to \"readiness\"."));
     }
     Some(readiness)

@@ -78,6 +78,7 @@ fn a_mistake_in_an_entry_costs_that_entry_alone() {
         (r#""fixed": {"modle": {}}"#, r#"Did you mean "model"?"#),
         (r#""isolation": "proces""#, r#"Did you mean "process"?"#),
         (r#""readiness": {"check": "http"}"#, r#"no "modelsUrl""#),
+        (r#""readiness": "command_spawn", "command": ["a\u000fb"]"#, "invisible character"),
         (r#""own": "${UNSET}""#, r#"own: the variable "UNSET" is not set"#),
     ];
     for (keys, says) in in_capability.into_iter().chain(in_entry.map(|(keys, says)| (keys.to_owned(), says))) {
