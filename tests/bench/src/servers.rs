@@ -66,6 +66,17 @@ impl Server {
         Self::ready(started, vec![Process::start(&mut serve)?], job, dir).await
     }
 
+    /// Has Hostler's job show a named token, which is looked up in the journal each time.
+    pub async fn with_named_token(mut self) -> Result<Self> {
+        let bearer = |secret: &str| ("authorization", format!("Bearer {}", secret.trim()));
+        let mut create =
+            Call::post(self.job.port, "/v1/tokens", &json!({ "name": "bench", "role": "client" }), "secret");
+        create.headers.push(bearer(&fs::read_to_string(self.dir.path().join(".hostler/approver.token"))?));
+        self.job.headers.retain(|(name, _)| *name != "authorization");
+        self.job.headers.push(bearer(create.send().await?["secret"].as_str().unwrap_or_default()));
+        Ok(self)
+    }
+
     /// A run of Hostler's that is awaited.
     pub fn run(&self, agent: &str) -> Call {
         self.submit("?wait=60", agent, "\"status\":\"completed\"")

@@ -32,6 +32,8 @@ pub async fn setups() -> Result {
     ] {
         contenders.push((name, Server::hostler_with(demo, &[], &env).await?, Rounds::default()));
     }
+    let named = Server::hostler(json!({}), &[]).await?.with_named_token().await?;
+    contenders.push(("a worker, and a named token", named, Rounds::default()));
     for _ in 0..ROUNDS {
         for (_, server, rate) in &mut contenders {
             rate.push(load::during(ROUND, CLIENTS, &server.job).await?.per_second());
