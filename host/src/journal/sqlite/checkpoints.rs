@@ -4,22 +4,14 @@
 //! a quiet host's is the same few pages over and over, and hardly worth the syncs. So this goes by how
 //! much is new, and the length is only a limit.
 
-use std::{
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use rusqlite::{Connection, Result};
+use rusqlite::Connection;
 
 use super::open::BUSY_TIMEOUT;
 
 /// About ten milliseconds' copying.
 const MOST_NEW_BYTES: usize = 1536 << 10;
-
-const LONGEST_LOG_PAGES: i64 = 16_000;
-/// A page and its header, with some to spare for the commit that passes the limit.
-const FRAME_BYTES: i64 = 4200;
 
 /// Syncs are slower while an emptied log grows again, so secrets have it emptied no more often than this.
 const EMPTY_EVERY: Duration = Duration::from_secs(60);
@@ -28,40 +20,34 @@ const AFTER_READERS: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Checkpoints {
-    new_bytes: AtomicUsize,
+    new_bytes: usize,
     /// An erased secret lingers in the log's old frames until it is emptied.
-    holds_secret: AtomicBool,
-    next_emptying: Mutex<Option<Instant>>,
+    holds_secret: bool,
+    next_emptying: Option<Instant>,
 }
 
 impl Checkpoints {
-    pub(super) fn limit_log(db: &Connection) -> Result<()> {
-        db.pragma_update(None, "wal_autocheckpoint", LONGEST_LOG_PAGES)?;
-        // A long read or a large write can take the file past that, and this cuts it back.
-        db.pragma_update(None, "journal_size_limit", LONGEST_LOG_PAGES * FRAME_BYTES)
+    pub(super) fn count(&mut self, bytes: usize) {
+        self.new_bytes += bytes;
     }
 
-    pub(super) fn count(&self, bytes: usize) {
-        self.new_bytes.fetch_add(bytes, Relaxed);
-    }
-
-    pub(super) fn make_due(&self) {
+    pub(super) fn make_due(&mut self) {
         self.count(MOST_NEW_BYTES);
     }
 
-    pub(super) fn note_erased_secret(&self) {
-        self.holds_secret.store(true, Relaxed);
+    pub(super) fn note_erased_secret(&mut self) {
+        self.holds_secret = true;
     }
 
     /// One that fails loses nothing: the log keeps its pages for the next.
-    pub(super) fn take_if_due(&self, db: &Connection) {
-        let mut next_emptying = self.next_emptying.lock();
-        if self.holds_secret.load(Relaxed) && next_emptying.is_none_or(|at| at <= Instant::now()) {
+    pub(super) fn take_if_due(&mut self, db: &Connection) {
+        if self.holds_secret && self.next_emptying.is_none_or(|at| at <= Instant::now()) {
             let is_empty = empty_log(db, READERS_TIME);
-            self.holds_secret.store(!is_empty, Relaxed);
-            *next_emptying = Some(Instant::now() + if is_empty { EMPTY_EVERY } else { AFTER_READERS });
+            self.holds_secret = !is_empty;
+            self.next_emptying = Some(Instant::now() + if is_empty { EMPTY_EVERY } else { AFTER_READERS });
         }
-        if self.new_bytes.fetch_update(Relaxed, Relaxed, |bytes| (bytes >= MOST_NEW_BYTES).then_some(0)).is_ok() {
+        if self.new_bytes >= MOST_NEW_BYTES {
+            self.new_bytes = 0;
             db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").ok();
         }
     }
@@ -84,7 +70,7 @@ mod tests {
     fn the_log_is_copied_once_enough_is_new() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("journal.db");
-        let (db, checkpoints) = (open::writer(Some(&path)).unwrap(), Checkpoints::default());
+        let (db, mut checkpoints) = (open::writer(Some(&path)).unwrap(), Checkpoints::default());
         let size_after = |bytes: usize| {
             let sql = "INSERT INTO observations VALUES (hex(randomblob(8)), 0, hex(zeroblob(? / 2)))";
             db.execute(sql, [bytes as i64]).unwrap();

@@ -64,7 +64,7 @@ impl Sqlite {
     async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
         match &self.file {
             Some((readers, _)) => readers.read(work).await,
-            None => self.writer.write(|db| Ok(work(db))).await?,
+            None => self.writer.write(|db, _| Ok(work(db))).await?,
         }
     }
 
@@ -74,15 +74,15 @@ impl Sqlite {
         work: impl FnOnce(&Connection, &str) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let host_id = self.host_id.clone();
-        self.writer.write(move |db| work(db, &host_id)).await
+        self.writer.write(move |db, _| work(db, &host_id)).await
     }
 }
 
 #[async_trait]
 impl Journal for Sqlite {
     async fn commit(&self, commit: Arc<Commit>) -> Result<Committed> {
-        let checkpoints = self.writer.checkpoints.clone();
-        self.write(move |db, host_id| ownership::commit(db, host_id, &commit, &checkpoints)).await
+        let host_id = self.host_id.clone();
+        self.writer.write(move |db, checkpoints| ownership::commit(db, &host_id, &commit, checkpoints)).await
     }
 
     async fn heartbeat(&self, served: &BTreeSet<String>) -> Result<()> {
@@ -233,11 +233,14 @@ impl Journal for Sqlite {
     }
 
     async fn prune(&self, cutoff: Timestamp) -> Result<bool> {
-        let is_full_batch = self.write(move |db, _| standing::prune(db, cutoff)).await?;
-        if is_full_batch {
-            self.writer.checkpoints.make_due();
-        }
-        Ok(is_full_batch)
+        let prune = self.writer.write(move |db, checkpoints| {
+            let is_full_batch = standing::prune(db, cutoff)?;
+            if is_full_batch {
+                checkpoints.make_due();
+            }
+            Ok(is_full_batch)
+        });
+        prune.await
     }
 
     async fn export(&self, out: mpsc::Sender<Exported>) -> Result<()> {

@@ -10,7 +10,6 @@ use std::{
 
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
-use super::checkpoints::Checkpoints;
 use crate::{Error, ErrorCode};
 
 /// Step `n` takes the schema from version `n` to `n + 1`. A released step never changes.
@@ -24,6 +23,11 @@ const FULLY_CHECKED_BYTES: i64 = 8 << 20;
 
 /// How long to wait while another process writes.
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The write-ahead log is checkpointed at this length, if it has not been before.
+const LONGEST_LOG_PAGES: i64 = 16_000;
+/// A page and its header, with some to spare for the commit that passes the limit.
+const FRAME_BYTES: i64 = 4200;
 
 /// The connection that writes. With no `path`, the journal is in memory.
 pub(super) fn writer(path: Option<&Path>) -> Result<Connection, Error> {
@@ -124,7 +128,9 @@ fn migrate(connection: &mut Connection, from: usize) -> rusqlite::Result<()> {
          PRAGMA secure_delete = ON;
          PRAGMA temp_store = MEMORY;",
     )?;
-    Checkpoints::limit_log(connection)?;
+    connection.pragma_update(None, "wal_autocheckpoint", LONGEST_LOG_PAGES)?;
+    // A long read or a large write can take the file past that, and this cuts it back.
+    connection.pragma_update(None, "journal_size_limit", LONGEST_LOG_PAGES * FRAME_BYTES)?;
     for (version, step) in (1_i64..).zip(MIGRATIONS).skip(from) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(step)?;

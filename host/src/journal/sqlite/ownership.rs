@@ -31,7 +31,12 @@ macro_rules! update_sql {
     };
 }
 
-pub(super) fn commit(db: &Connection, host_id: &str, commit: &Commit, checkpoints: &Checkpoints) -> Result<Committed> {
+pub(super) fn commit(
+    db: &Connection,
+    host_id: &str,
+    commit: &Commit,
+    checkpoints: &mut Checkpoints,
+) -> Result<Committed> {
     if lacks_shared_slot(db, commit)? {
         return Ok(Committed::NoSlot);
     }

@@ -5,10 +5,7 @@
 
 use std::{
     iter, mem,
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError},
-    },
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
 };
@@ -33,7 +30,7 @@ const LONGEST_QUEUE: usize = 4096;
 const FOREIGN_POLL: Duration = Duration::from_millis(50);
 
 trait Job: Send {
-    fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()>;
+    fn apply(&mut self, connection: &Connection, checkpoints: &mut Checkpoints) -> rusqlite::Result<()>;
     fn finish(self: Box<Self>, committed: &Result<()>);
 }
 
@@ -43,9 +40,9 @@ struct Write<F, T> {
     reply: oneshot::Sender<Result<T>>,
 }
 
-impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
-    fn apply(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        self.value = self.work.take().map(|work| work(connection)).transpose()?;
+impl<F: FnOnce(&Connection, &mut Checkpoints) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
+    fn apply(&mut self, connection: &Connection, checkpoints: &mut Checkpoints) -> rusqlite::Result<()> {
+        self.value = self.work.take().map(|work| work(connection, checkpoints)).transpose()?;
         Ok(())
     }
 
@@ -63,7 +60,6 @@ type Order = (Group, oneshot::Sender<(Group, Result<()>)>);
 pub(super) struct Writer {
     /// It is fair, so writes are applied in the order that they were asked for.
     jobs: queue::Sender<Box<dyn Job>>,
-    pub checkpoints: Arc<Checkpoints>,
     closing: CancellationToken,
     closed: CancellationToken,
 }
@@ -71,11 +67,10 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn start(connection: Connection, signals: broadcast::Sender<Signal>) -> std::io::Result<Self> {
         let ((jobs, queued), (orders, ordered)) = (queue::channel(LONGEST_QUEUE), mpsc::channel());
-        let (checkpoints, closing, closed) = Default::default();
-        let writer = Self { jobs, checkpoints, closing, closed };
-        let (checkpoints, closed) = (writer.checkpoints.clone(), writer.closed.clone().drop_guard());
+        let writer = Self { jobs, closing: CancellationToken::new(), closed: CancellationToken::new() };
+        let closed = writer.closed.clone().drop_guard();
         thread::Builder::new().name("hostler-journal".to_owned()).spawn(move || {
-            serve(connection, &ordered, &checkpoints, &signals);
+            serve(connection, &ordered, &signals);
             drop(closed);
         })?;
         tokio::spawn(gather(queued, orders, writer.closing.clone()));
@@ -86,7 +81,7 @@ impl Writer {
     /// the group, so `work` reports a conflict as a value, before it has written anything.
     pub(super) async fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        work: impl FnOnce(&Connection, &mut Checkpoints) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, value) = oneshot::channel();
         let job = Box::new(Write { work: Some(work), value: None, reply });
@@ -113,17 +108,12 @@ async fn gather(mut queued: queue::Receiver<Box<dyn Job>>, orders: mpsc::Sender<
     }
 }
 
-fn serve(
-    connection: Connection,
-    orders: &mpsc::Receiver<Order>,
-    checkpoints: &Checkpoints,
-    signals: &broadcast::Sender<Signal>,
-) {
-    let mut foreign = ForeignWrites::new(&connection);
+fn serve(connection: Connection, orders: &mpsc::Receiver<Order>, signals: &broadcast::Sender<Signal>) {
+    let (mut foreign, mut checkpoints) = (ForeignWrites::new(&connection), Checkpoints::default());
     loop {
         match orders.recv_timeout(FOREIGN_POLL) {
             Ok((mut group, way_back)) => {
-                let committed = commit(&connection, &mut group).map_err(Unavailable::because);
+                let committed = commit(&connection, &mut group, &mut checkpoints).map_err(Unavailable::because);
                 way_back.send((group, committed)).ok();
             }
             Err(RecvTimeoutError::Timeout) => {}
@@ -138,9 +128,9 @@ fn serve(
 }
 
 /// Not a `Transaction`, which would parse its two statements each time.
-fn commit(db: &Connection, group: &mut Group) -> rusqlite::Result<()> {
+fn commit(db: &Connection, group: &mut Group, checkpoints: &mut Checkpoints) -> rusqlite::Result<()> {
     let committed = db.run("BEGIN IMMEDIATE", []).and_then(|_| {
-        group.iter_mut().try_for_each(|job| job.apply(db))?;
+        group.iter_mut().try_for_each(|job| job.apply(db, checkpoints))?;
         db.run("COMMIT", [])
     });
     // Some errors, such as a full disk, have rolled it back already.

@@ -9,8 +9,7 @@ use crate::{
     ApprovalFilter,
     ApprovalState::{Approved, Denied, Expired, Pending, Withdrawn},
     Timestamp,
-    journal::Due,
-    journal::{Backlog, Journal},
+    journal::{Backlog, Due, Journal},
 };
 
 suite!(
