@@ -137,6 +137,11 @@ impl Node {
             }
     }
 
+    /// Whether `test` holds for a field of it, at any depth.
+    pub(super) fn any_field(&self, test: impl Fn(&Field) -> bool) -> bool {
+        self.any(&|node| node.fields().iter().any(&test))
+    }
+
     /// Its type in a message. The value itself may be a secret.
     pub(super) fn type_name(&self) -> &'static str {
         match self.kind {

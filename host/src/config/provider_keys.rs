@@ -78,7 +78,7 @@ impl<'a> ProviderKeys<'a> {
         } else if let Some(flag) = meant_flag(&field.key) {
             let place = if on_entry { " It belongs on a capability." } else { "" };
             (format!("unknown key {key}"), did_you_mean(flag) + place)
-        } else if field.value.any(&|node| node.fields().iter().any(is_flag)) {
+        } else if field.value.any_field(is_flag) {
             let hint = "Put the flag directly on a capability in \"capabilities\".";
             (format!("the approval flag inside {key} has no effect there"), hint.into())
         } else {

@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
     pub(super) fn unknown_key<'k>(&mut self, field: &Field, known: impl IntoIterator<Item = &'k str>) {
         let is_flag = |field: &Field| named_flag(&field.key).is_some();
         let is_switched_off = field.key.starts_with('_');
-        if is_switched_off || !(is_flag(field) || field.value.any(&|node| node.fields().iter().any(is_flag))) {
+        if is_switched_off || !(is_flag(field) || field.value.any_field(is_flag)) {
             return self.idle_key(field, known);
         }
         let message = format!("the approval flag in {} has no effect there", quote(&field.key));
